@@ -1,0 +1,3 @@
+#include "act/scheduler.h"
+
+const struct scheduler_ops pbs_ops = {0}; /* PLACEHOLDER */
