@@ -26,6 +26,7 @@ def _run(*arguments, **options):
 
 def _unpack(target):
     """Unpack the package without installing it."""
+    _run("apt-get", "-qq", "update")  # an old list names a kernel that is gone from the archive
     package = re.search(r"linux-image-\d\S+", _run("apt-cache", "depends", "linux-image-amd64"))[0]
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         tree = Path(scratch) / "tree"
