@@ -90,7 +90,7 @@ static void read_kernel_log(const struct run *run, struct look *look)
 /* Returns a channel to ask the port's switch on, or -1 with any reason in `far_unchecked`. */
 static int open_cable(const struct run *run, struct mad_devices *devices, struct port_facts *port)
 {
-    if (port->unwatched || port->link_layer != LINK_INFINIBAND || port->state < PORT_INIT ||
+    if (port->unwatched || port->link_layer != LINK_INFINIBAND || port->state < PORT_ACTIVE ||
         far_end_resting(port, run->ledger.now))
         return -1;
     struct error error;
@@ -98,10 +98,7 @@ static int open_cable(const struct run *run, struct mad_devices *devices, struct
     if (channel < 0 && errno != ENXIO)
         TEXT_FORMAT(port->far_unchecked, "%s%s", errno == ENOTSUP ? "not offered: " : "",
                     error.text);
-    if (channel < 0 || port->state >= PORT_ACTIVE)
-        return channel;
-    TEXT_COPY(port->far_unchecked, "no subnet manager has brought the link up");
-    return -1;
+    return channel;
 }
 
 static void read_far_ends(const struct run *run, struct look *look,

@@ -91,7 +91,7 @@ static const struct counter_meaning table[] = {
     {"rx_out_of_buffer", RULE_RECEIVER_NOT_READY, 0, "bnxt_re", "packets with no receive posted"},
     {"rx_oversize_pkts_phy", RULE_RECEIVE_ERRORS, 0, "ethtool mlx5", "frames larger than the MTU"},
     {"rx_pause_ctrl_phy", RULE_CONGESTION, 0, "ethtool mlx5", "pause frames received"},
-    {"rx_pcs_symbol_err", RULE_SYMBOL_ERRORS, 0, "ethtool bnxt_en", "symbol errors"},
+    {"rx_pcs_symbol_err", RULE_RECEIVE_ERRORS, 0, "ethtool bnxt_en", "frames with a coding error"},
     {"rx_pcs_symbol_err_phy", RULE_SYMBOL_ERRORS, 0, "ethtool mlx5", "symbol errors"},
     {"rx_pkts", RULE_TRAFFIC, 0, "bnxt_re efa", "packets received"},
     {"rx_roce_discards", RULE_RECEIVE_ERRORS, 0, "bnxt_re", "incoming packets discarded"},

@@ -100,6 +100,7 @@ void ethernet_find_members(int sys, const struct port_facts *port, struct member
 
 void ethernet_read_rate(int sys, struct port_facts *port, const struct members *members)
 {
+    uint64_t total = 0;
     watchdog_enter(port->device, "a read of the interface's speed");
     for (size_t i = 0; i < members->count; i++) {
         char path[PATH_MAX], value[32];
@@ -107,9 +108,10 @@ void ethernet_read_rate(int sys, struct port_facts *port, const struct members *
         TEXT_FORMAT(path, "class/net/%s/speed", members->names[i]);
         if (file_read_value(sys, path, value, sizeof(value)) > 0 &&
             parse_count(value, &megabits) == 0 && megabits < INT_MAX)
-            port->line_rate = MAX(port->line_rate, (double)megabits / 1000);
+            total += megabits;
     }
     watchdog_leave();
+    port->line_rate = (double)total / 1000;
 }
 
 struct statistics {

@@ -17,7 +17,7 @@ struct members {
 /* Looks through VLANs and bonds for the interfaces that carry this port's traffic. */
 void ethernet_find_members(int sys, const struct port_facts *port, struct members *members);
 
-/* Sets `line_rate` to that of the fastest member. */
+/* Sets `line_rate` to the sum over the members that are up. */
 void ethernet_read_rate(int sys, struct port_facts *port, const struct members *members);
 
 /*
