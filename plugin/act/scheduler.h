@@ -14,6 +14,7 @@ struct job {
     struct hostlist *nodes; /* may be NULL */
     uid_t user;             /* NO_USER if unknown */
     unsigned restarts;
+    bool failed; /* in an epilog: it is known to have ended badly */
 };
 
 enum requeue_result {
@@ -46,6 +47,9 @@ struct scheduler_ops {
     /* Tells the owner, in lines of printable text, while the job starts and after it has ended. */
     int (*tell_at_start)(struct scheduler *, const struct job *, const char *note, struct error *);
     int (*tell_at_end)(struct scheduler *, const struct job *, const char *note, struct error *);
+    /* In the epilog of a job that has restarted: tells the owner what stopped its earlier starts.
+     */
+    int (*recall)(struct scheduler *, const struct job *, struct error *);
 
     /* Returns a new object of node names and the addresses that the scheduler has for them. */
     json_t *(*addresses)(struct scheduler *, struct error *);
@@ -59,8 +63,12 @@ struct scheduler {
     const char *node;
     const char *path; /* where its commands are */
     msec deadline;
-    json_t *orders; /* an object for the hook to carry out; --json prints it as "orders" */
+    /* An object for the hook to carry out, which --json prints; NULL if no hook will. */
+    json_t *orders;
 };
+
+/* Adds to a job what the environment of a Slurm prolog or epilog says of it. */
+void slurm_describe_job(struct job *job);
 
 extern const struct scheduler_ops slurm_ops;
 extern const struct scheduler_ops pbs_ops;

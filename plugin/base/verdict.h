@@ -29,6 +29,9 @@ enum cause {
     CAUSE_FATAL,  /* a fatal adapter error: stands until a reboot */
 };
 
+/* From 0 to 5: the higher, the harder it is to come back from. */
+int cause_weight(enum cause cause);
+
 extern const char *const severity_names[];
 extern const char *const blame_names[];
 extern const char *const cause_names[];

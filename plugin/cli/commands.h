@@ -19,6 +19,7 @@ int command_forget(struct run *run);
 int command_pause(struct run *run);
 int command_release(struct run *run);
 int command_doctor(struct run *run);
+int command_doctor_without_run(const struct options *options, const struct error *why);
 int command_config(struct run *run);
 int command_serve(struct run *run);
 

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -114,7 +115,7 @@ void table_print(struct table *table)
 int print_json(json_t *object)
 {
     size_t layout = isatty(STDOUT_FILENO) ? JSON_INDENT(2) : 0;
-    char *text = object ? json_dumps(object, layout | JSON_REAL_PRECISION(12)) : NULL;
+    char *text = object ? json_to_text(object, layout) : NULL;
     json_decref(object);
     if (!text) {
         log_error("no memory for the JSON output");

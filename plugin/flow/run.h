@@ -17,7 +17,19 @@ enum event {
     EVENT_ADMIN
 };
 
+/* What became of the node. */
+enum outcome {
+    OUTCOME_NONE,
+    OUTCOME_DRAINED,
+    OUTCOME_STILL_DRAINED, /* by us, from before */
+    OUTCOME_ADMINS,        /* it is out of service for someone else's reason */
+    OUTCOME_CAPPED,        /* max_drained leaves no room */
+    OUTCOME_UNDELIVERED,
+    OUTCOME_RESUMED,
+};
+
 extern const char *const event_names[];
+extern const char *const outcome_names[];
 
 /* The command line. What was not given is NULL, false or 0. */
 struct options {
@@ -29,11 +41,14 @@ struct options {
     bool json;
     bool dry_run;
     bool hook;
+    bool help;
+    bool version;
 
     const char *job;
     const char *nodes;
     const char *user;
     const char *restarts;
+    const char *exit_status;
     const char *argument; /* the command's one operand */
     const char *duration; /* probe --for */
     bool detach;          /* serve */
@@ -48,6 +63,8 @@ struct run {
     const struct options *options;
     struct config config;
     char node[HOST_SIZE];
+    enum scheduler_kind scheduler_kind; /* never SCHEDULER_AUTO */
+    char scheduler_path[2048];
     struct job job;
     bool live;    /* false under --sysfs: no verbs, netlink, ethtool or kernel log */
     bool dry_run; /* tell the scheduler nothing; asking it is fine */
@@ -65,6 +82,8 @@ struct run {
     struct findings findings;
     json_t *details; /* more fields for --json and the history; each part adds its own */
 
+    char saved_reason[REASON_SIZE]; /* of the drain on disk, when we last saw it */
+    enum outcome outcome;
     bool stop_job;
     char reason[REASON_SIZE]; /* of the drain or the stop */
 };
@@ -75,6 +94,12 @@ struct run {
  */
 struct run *run_create(enum event event, const struct options *options, struct error *error);
 void run_destroy(struct run *run);
+
+/* Whether there is a scheduler, and we may tell it things. */
+bool run_acts(const struct run *run);
+
+/* Whether `pause` is in force. */
+bool run_is_paused(const struct run *run);
 
 /* Moves both deadlines back by a wait that the policy allows (`grace`), and tells the hook. */
 void run_allow_wait(struct run *run, msec duration);

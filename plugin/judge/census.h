@@ -24,6 +24,7 @@ struct census {
     enum standing standing;
     char reason[REASON_SIZE];
     int64_t since;
+    bool rebooting; /* a reboot of this node is on order */
     size_t nodes;
     size_t ours; /* other nodes that we have drained */
     struct census_entry *drained;

@@ -80,14 +80,9 @@ bool findings_passed(const struct findings *findings, enum cause cause)
     return findings->passed & 1U << cause;
 }
 
-/* A port that is down fails the peer check too, and the port is the better reason. */
 static int weight(const struct finding *finding)
 {
-    static const int of_cause[] = {
-        [CAUSE_PEER] = 1,  [CAUSE_PORT] = 2,  [CAUSE_ERRORS] = 3,
-        [CAUSE_STUCK] = 4, [CAUSE_FATAL] = 5,
-    };
-    int within = finding->severity == SEVERITY_DRAIN ? of_cause[finding->cause]
+    int within = finding->severity == SEVERITY_DRAIN ? cause_weight(finding->cause)
                                                      : finding->blame != BLAME_UNKNOWN;
     return 8 * (int)finding->severity + within;
 }

@@ -42,7 +42,9 @@ struct account {
     struct episode *episodes; /* room for EPISODES_MAX once there is one */
 
     /* Of this run alone. */
+    const struct rule *rule; /* NULL unless it was read */
     bool blind;
+    bool compared;         /* with an earlier reading */
     msec from;             /* when the last fold's interval began */
     uint64_t total_before; /* at the start of the job in an epilog, else of this run */
     uint64_t counted_before;
@@ -58,12 +60,13 @@ struct ledger_port {
     char id[PORT_ID_SIZE];
     char device[DEVICE_SIZE]; /* its last name */
     int number;
+    char pci[16];
     uint64_t guid;
     enum link_layer link_layer;
-    bool management; /* when last seen up, it carried the default route */
+    bool management; /* it has carried the default route */
+    bool was_down;   /* at the last look */
     double best_rate;
     struct pcie_link best_pcie;
-    char fatal[160]; /* a fatal message in this boot that has not caused a drain yet */
     struct far_end far;
     struct accounts near;
     struct accounts far_accounts;
@@ -76,6 +79,7 @@ struct open_job {
     msec started;
     msec started_uptime; /* as clock_now() gives it */
     bool shared;         /* another job was here with it */
+    bool stopped;        /* by us, in its prolog */
 };
 
 /* A drain of this node by us. */
@@ -83,6 +87,9 @@ struct drain {
     enum cause cause; /* CAUSE_NONE if there is none */
     char reason[REASON_SIZE];
     bool delivered;     /* the scheduler has it */
+    bool accepted;      /* the admin has accepted the ports as they are now */
+    bool released;      /* the admin has asked for it to be lifted */
+    bool unseen;        /* it was delivered without a reason, as any old one could not be read */
     msec passing_since; /* when its check began to pass again, or 0 */
 };
 
@@ -103,6 +110,7 @@ struct ledger {
     enum scheduler_kind scheduler; /* that last ran a hook */
     unsigned remote_access_jobs;   /* in a row */
 
+    bool in_step; /* in this boot, the scheduler has told us whether we hold a drain */
     struct drain drain;
     size_t drain_count;
     msec drains[DRAINS_KEPT]; /* when the last ones began, oldest first */
@@ -137,5 +145,8 @@ void ledger_clear_accounts(struct accounts *accounts);
 /* Calls `visit` for every account, at both ends of every port. */
 void ledger_each_account(struct ledger *ledger, void (*visit)(struct account *, void *),
                          void *context);
+
+/* Adds counts of up to INT64_MAX, which is the most that JSON holds, and stops there. */
+uint64_t sum_of_counts(uint64_t a, uint64_t b);
 
 #endif

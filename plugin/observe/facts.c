@@ -4,6 +4,17 @@
 
 #include "base/text.h"
 
+const char *const port_state_names[] = {
+    "UNKNOWN", "DOWN", "INIT", "ARMED", "ACTIVE", "ACTIVE_DEFER", NULL,
+};
+const char *const link_layer_names[] = {"Unknown", "InfiniBand", "Ethernet", NULL};
+
+int port_order(const char *pci_a, const char *name_a, const char *pci_b, const char *name_b)
+{
+    int order = strcmp(pci_a, pci_b);
+    return order ? order : strverscmp(name_a, name_b);
+}
+
 const struct counter *counters_find(const struct counters *counters, const char *name)
 {
     for (size_t i = 0; i < counters->count; i++)

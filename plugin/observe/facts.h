@@ -31,6 +31,10 @@ enum link_layer {
     LINK_ETHERNET
 };
 
+/* By their enums, as sysfs spells them, to a NULL. */
+extern const char *const port_state_names[];
+extern const char *const link_layer_names[];
+
 struct counter {
     char name[COUNTER_NAME_SIZE];
     uint64_t value;
@@ -69,6 +73,7 @@ struct port_facts {
     bool smi;
     bool default_route; /* its Ethernet interface carries the default route */
 
+    bool gone; /* the ledger knows it, and sysfs does not */
     bool read; /* the look got through this port */
     enum port_state state;
     enum link_layer link_layer;
@@ -98,6 +103,9 @@ struct counter_choice {
     bool (*wanted)(const void *context, const char *name);
     const void *context;
 };
+
+/* The order of adapters in a look, as strcmp() gives it. */
+int port_order(const char *pci_a, const char *name_a, const char *pci_b, const char *name_b);
 
 /* Adds a counter whose value is not yet known. Returns NULL if the name is taken or won't fit. */
 struct counter *counters_add(struct counters *counters, const char *name);

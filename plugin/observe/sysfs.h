@@ -13,7 +13,7 @@ void sysfs_read_state(int sys, struct port_facts *port);
 /* Reads the chosen counters of counters/ and hw_counters/. */
 void sysfs_read_counters(int sys, struct port_facts *port, const struct counter_choice *choice);
 
-/* Sets `default_route` on the ports whose Ethernet interface carries it. For the live node only. */
+/* Sets `default_route` on the ports whose Ethernet interface carries it. */
 void sysfs_mark_default_route(int sys, struct look *look);
 
 #endif

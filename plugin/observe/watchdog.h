@@ -67,9 +67,9 @@ void watchdog_leave(void);
 void watchdog_done(void);
 
 /*
- * Waits until each blocked call has returned or has lasted `limit`. Returns one that has lasted so
- * long, or NULL.
+ * Returns a call that has been blocked for `limit`, or NULL. With `wait`, it first waits until each
+ * blocked call has returned or has lasted so long.
  */
-const struct blocked_call *watchdog_settle(struct watchdog *watchdog, msec limit);
+const struct blocked_call *watchdog_settle(struct watchdog *watchdog, msec limit, bool wait);
 
 #endif

@@ -1,0 +1,169 @@
+#include "flow/hook.h"
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "flow/drain.h"
+#include "flow/health.h"
+#include "flow/peers.h"
+#include "flow/reading.h"
+#include "flow/result.h"
+#include "flow/stop.h"
+#include "flow/stuck.h"
+#include "judge/fold.h"
+#include "judge/note.h"
+#include "judge/reason.h"
+
+static bool rose(const struct run *run, enum rule_id id)
+{
+    const struct rule *rule = &run->config.rules[id];
+    return run->event == EVENT_EPILOG && rule->action != SEVERITY_OFF &&
+           ledger_rise_by_rule(&run->ledger, rule) > 0;
+}
+
+static bool wants_self_test(const struct run *run)
+{
+    bool idle = run->event == EVENT_HEALTH && run->ledger.job_count == 0;
+    bool left_behind = run->event == EVENT_EPILOG &&
+                       findings_by_rule(&run->findings, &run->config.rules[RULE_LEFTOVER]);
+    return run->event == EVENT_CHECK || idle || left_behind ||
+           run->ledger.drain.cause == CAUSE_STUCK || rose(run, RULE_REMOTE_ACCESS);
+}
+
+static void check_adapters(struct run *run)
+{
+    bool clean = stuck_check(run);
+    if (wants_self_test(run) && stuck_self_test(run) && clean)
+        findings_pass(&run->findings, CAUSE_STUCK);
+}
+
+/* Returns whether the probes have left marks on the counters. */
+static bool check_peers(struct run *run)
+{
+    const struct drain *drain = &run->ledger.drain;
+    bool among_peers =
+        hostlist_count(run->job.nodes) > (hostlist_find(run->job.nodes, run->node) >= 0);
+    if (among_peers && (run->event != EVENT_EPILOG || rose(run, RULE_TRANSPORT_RETRIES)))
+        return peers_check(run);
+    struct reason_tag tag;
+    if (drain->cause == CAUSE_PEER && (run->event == EVENT_HEALTH || !drain->delivered)) {
+        reason_read_tag(drain->reason, &tag);
+        peers_recheck(run, tag.peers);
+    }
+    return false;
+}
+
+static void await_blocked_calls(struct run *run)
+{
+    const struct rule *rule = &run->config.rules[RULE_HANG];
+    const struct finding *worst = findings_worst(&run->findings);
+    if (!worst)
+        return; /* a blocked call leaves something unchecked */
+    /* A job that is to be stopped anyway need not wait. */
+    bool decisive = rule->action == SEVERITY_DRAIN &&
+                    (worst->severity != SEVERITY_DRAIN || run->event != EVENT_PROLOG);
+    msec before = clock_now();
+    const struct blocked_call *call =
+        watchdog_settle(&run->watchdog, run->config.hang_timeout, decisive);
+    if (clock_now() - before > 10)
+        run_allow_wait(run, clock_now() - before);
+    if (!call)
+        return;
+    struct claim claim = claim_by_rule(rule, CAUSE_STUCK, NULL);
+    claim.device = call->device;
+    findings_add(&run->findings, claim,
+                 "hangs, reboot needed: blocked in %s for %s (limit %s), pid %d", call->call,
+                 format_elapsed(clock_now() - call->since).text,
+                 format_duration(run->config.hang_timeout).text, (int)call->worker);
+}
+
+static void tell_owner(struct run *run)
+{
+    const struct scheduler_ops *ops = run->scheduler.ops;
+    struct ending ending = {
+        .node = run->node,
+        .failed = run->job.failed,
+        .shared = run->ended.shared,
+        .drained = run->outcome == OUTCOME_DRAINED || run->outcome == OUTCOME_STILL_DRAINED ||
+                   run->outcome == OUTCOME_ADMINS,
+    };
+    char note[NOTE_SIZE];
+    struct error error;
+    /* A second epilog, or that of a start which we stopped, has nothing to add. */
+    bool ran = run->ended.id[0] && !run->ended.stopped;
+    if ((ops->recall && run->job.restarts > 0 &&
+         ops->recall(&run->scheduler, &run->job, &error) < 0))
+        log_warning("cannot tell the owner of job %s: %s", run->job.id, error.text);
+    if (ran && ops->tell_at_end && note_at_end(note, &run->config, &run->findings, &ending) &&
+        ops->tell_at_end(&run->scheduler, &run->job, note, &error) < 0)
+        log_warning("cannot tell the owner of job %s: %s", run->job.id, error.text);
+}
+
+static void act(struct run *run, bool was_in_step)
+{
+    bool on_record = run->ledger.drain.cause;
+    bool proposed = drain_propose(run);
+    if (!proposed && on_record)
+        health_review_drain(run);
+    if (run->ledger.drain.cause && !run->ledger.drain.delivered && run->outcome != OUTCOME_CAPPED)
+        drain_deliver(run);
+
+    enum requeue_result requeued = REQUEUE_NOT_ALLOWED;
+    if (run->event == EVENT_PROLOG) {
+        stop_decide(run);
+        requeued = stop_begin(run);
+    }
+    if (proposed || on_record || run->stop_job || run->ledger.in_step != was_in_step)
+        drain_save(run);
+    if (run->outcome == OUTCOME_DRAINED) {
+        drain_confirm(run);
+        if (run->outcome == OUTCOME_CAPPED)
+            drain_save(run);
+    }
+    if (run->event == EVENT_PROLOG)
+        stop_finish(run, requeued);
+    if (run->event == EVENT_EPILOG && run->config.tell_owner)
+        tell_owner(run);
+}
+
+static void only_decide(struct run *run)
+{
+    const struct drain *drain = &run->ledger.drain;
+    if (!drain_propose(run) && drain->cause)
+        findings_add(&run->findings, (struct claim){.severity = SEVERITY_INFO}, "%s: %s",
+                     drain->delivered ? "last known to be drained" : "a drain is undelivered",
+                     drain->reason);
+    if (run->event == EVENT_PROLOG || run->event == EVENT_CHECK)
+        stop_decide(run);
+}
+
+json_t *hook_run(struct run *run)
+{
+    log_wait(run->config.timeout);
+    if (run->event == EVENT_PROLOG)
+        peers_ensure_responder(run);
+    reading_take_and_judge(run);
+    TEXT_COPY(run->saved_reason, run->ledger.drain.reason);
+    bool was_in_step = run->ledger.in_step;
+    bool marked = false;
+    if (!run_is_paused(run)) {
+        if (run->event == EVENT_HEALTH && run_acts(run))
+            health_recall_drain(run);
+        check_adapters(run);
+        marked = check_peers(run);
+        await_blocked_calls(run);
+        if (run_acts(run))
+            act(run, was_in_step);
+        else
+            only_decide(run);
+    }
+    json_t *result = result_publish(run);
+    /* What our own probes did to the counters is not the job's. */
+    if (marked && run->event == EVENT_PROLOG && !run->stop_job) {
+        run->deadline = run->scheduler.deadline;
+        reading_take(run);
+    }
+    return result;
+}

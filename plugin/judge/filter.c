@@ -1,0 +1,132 @@
+#include "judge/filter.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+bool port_is_up(const struct port_facts *port)
+{
+    return port->state >= PORT_ACTIVE;
+}
+
+bool port_is_named(const char *patterns, const struct port_facts *port)
+{
+    if (!*patterns)
+        return false;
+    char slashed[PORT_ID_SIZE];
+    char with_colon[PORT_ID_SIZE];
+    TEXT_FORMAT(slashed, "%s/%d", port->device, port->number);
+    TEXT_FORMAT(with_colon, "%s:%d", port->device, port->number);
+    return text_matches(patterns, port->device) || text_matches(patterns, slashed) ||
+           text_matches(patterns, with_colon) || text_matches(patterns, port->id) ||
+           (port->pci[0] && text_matches(patterns, port->pci));
+}
+
+const char *filter_rules_out(const struct config *config, const struct port_facts *port)
+{
+    if (port_is_named(config->ignore_ports, port))
+        return "in ignore_ports";
+    if (config->ports[0])
+        return port_is_named(config->ports, port) ? NULL : "not in ports";
+    if (port->smi)
+        return "an SMI device";
+    return port->virtual_function ? "a virtual function" : NULL;
+}
+
+bool filter_may_watch(const struct config *config, const struct ledger *ledger,
+                      const struct port_facts *port)
+{
+    return !filter_rules_out(config, port) &&
+           (config->ports[0] || port_is_up(port) || ledger_port(ledger, port->id));
+}
+
+static bool is_present(const struct look *look, const struct ledger_port *known)
+{
+    for (size_t i = 0; i < look->count; i++)
+        if (strcmp(look->ports[i].id, known->id) == 0)
+            return true;
+    return false;
+}
+
+/* PCI addresses can change with a BIOS setting or a new virtual machine, and GUIDs with a card. */
+static int likeness(const struct ledger_port *known, const struct port_facts *port)
+{
+    if (port->number != known->number)
+        return 0;
+    if (known->guid && port->guid == known->guid)
+        return 3;
+    if (!port_is_up(port))
+        return 0;
+    if (strcmp(port->device, known->device) == 0)
+        return 2;
+    return text_starts(known->id, known->device) && port->link_layer == known->link_layer;
+}
+
+static void follow_moved_ports(const struct config *config, struct ledger *ledger,
+                               const struct look *look, int least_likeness)
+{
+    for (size_t i = 0; i < ledger->port_count; i++) {
+        struct ledger_port *known = &ledger->ports[i];
+        for (size_t j = 0; j < look->count && !is_present(look, known); j++) {
+            const struct port_facts *port = &look->ports[j];
+            if (likeness(known, port) < least_likeness || filter_rules_out(config, port) ||
+                ledger_port(ledger, port->id))
+                continue;
+            TEXT_COPY(known->id, port->id);
+            ledger_clear_accounts(&known->near);
+        }
+    }
+}
+
+static void list_gone(struct look *look, const struct ledger_port *known)
+{
+    size_t place = look->count++;
+    for (; place > 0; place--) {
+        const struct port_facts *before = &look->ports[place - 1];
+        int order = port_order(before->pci, before->device, known->pci, known->device);
+        if (order < 0 || (order == 0 && before->number < known->number))
+            break;
+        look->ports[place] = *before;
+    }
+    struct port_facts *port = memset(&look->ports[place], 0, sizeof(*port));
+    TEXT_COPY(port->id, known->id);
+    TEXT_COPY(port->device, known->device);
+    TEXT_COPY(port->pci, known->pci);
+    port->number = known->number;
+    port->link_layer = known->link_layer;
+    port->gone = look->listed;
+    port->state = look->listed ? PORT_DOWN : PORT_UNKNOWN;
+}
+
+/* The route goes when the link does, so the ledger's word counts too. */
+static bool is_management(const struct ledger *ledger, const struct port_facts *port)
+{
+    const struct ledger_port *known = ledger_port(ledger, port->id);
+    return port->default_route || (known && known->management);
+}
+
+void filter_ports(const struct config *config, struct ledger *ledger, struct look *look)
+{
+    for (int least = 3; least > 0 && look->listed; least--)
+        follow_moved_ports(config, ledger, look, least);
+    for (size_t i = 0; i < ledger->port_count && look->count < PORTS_MAX; i++)
+        if (!is_present(look, &ledger->ports[i]))
+            list_gone(look, &ledger->ports[i]);
+
+    bool has_rails = false;
+    for (size_t i = 0; i < look->count; i++) {
+        struct port_facts *port = &look->ports[i];
+        port->unwatched = filter_rules_out(config, port);
+        if (!port->unwatched && !filter_may_watch(config, ledger, port))
+            port->unwatched = "never seen up";
+        has_rails |= !port->unwatched && !is_management(ledger, port);
+    }
+    for (size_t i = 0; i < look->count && has_rails && !config->ports[0]; i++)
+        if (!look->ports[i].unwatched && is_management(ledger, &look->ports[i]))
+            look->ports[i].unwatched = "carries the default route";
+}
+
+double port_rate(const struct port_facts *port)
+{
+    return port->line_rate > 0 ? port->line_rate : port->rate;
+}
