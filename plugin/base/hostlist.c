@@ -185,18 +185,27 @@ static int compare_index(const void *key, const void *element)
     return index < pattern->first ? -1 : index >= pattern->first + pattern->count;
 }
 
+/* Slurm's order: the last group varies fastest, then the first, the second and so on. */
+static size_t stride_of(const struct pattern *pattern, const struct part *group)
+{
+    size_t stride = 1;
+    for (const struct part *part = pattern->parts; part->count && group[1].count; part++) {
+        if (part < group || part[1].count == 0)
+            stride *= part->count;
+    }
+    return stride;
+}
+
 char *hostlist_name(const struct hostlist *list, size_t index, char name[HOST_SIZE])
 {
     const struct pattern *pattern =
         bsearch(&index, list->patterns, list->pattern_count, sizeof(*pattern), compare_index);
-    size_t stride = pattern->count;
     name[0] = '\0';
     for (const struct part *part = pattern->parts;; part++) {
         text_append(name, HOST_SIZE, "%.*s", (int)part->length, part->text);
         if (part->count == 0)
             return name;
-        stride /= part->count;
-        size_t place = (index - pattern->first) / stride % part->count;
+        size_t place = (index - pattern->first) / stride_of(pattern, part) % part->count;
         const struct range *range = part->ranges;
         for (; place >= range->count; range++)
             place -= range->count;
@@ -217,23 +226,23 @@ static long find_number(const struct part *part, const char *digits, int length,
     return -1;
 }
 
-/* The first place of `name` among the `count` names that `part` and those after it make, or -1. */
+/* What `part` and those after it add to the first place of `name` in the pattern, or -1. */
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the pattern has groups
-static long match(const struct part *part, size_t count, const char *name)
+static long match(const struct pattern *pattern, const struct part *part, const char *name)
 {
     if (strncmp(name, part->text, part->length) != 0)
         return -1;
     name += part->length;
     if (part->count == 0)
         return *name ? -1 : 0;
-    size_t stride = count / part->count;
+    size_t stride = stride_of(pattern, part);
     long first = -1;
     uint64_t value = 0;
     for (int length = 1; length <= DIGITS_MAX && isdigit((unsigned char)name[length - 1]);
          length++) {
         value = value * 10 + (uint64_t)(name[length - 1] - '0');
         long place = find_number(part, name, length, value);
-        long rest = place < 0 ? -1 : match(part + 1, stride, name + length);
+        long rest = place < 0 ? -1 : match(pattern, part + 1, name + length);
         if (rest >= 0 && (first < 0 || place * (long)stride + rest < first))
             first = place * (long)stride + rest;
     }
@@ -244,7 +253,7 @@ long hostlist_find(const struct hostlist *list, const char *name)
 {
     for (size_t i = 0; list && i < list->pattern_count; i++) {
         const struct pattern *pattern = &list->patterns[i];
-        long place = match(pattern->parts, pattern->count, name);
+        long place = match(pattern, pattern->parts, name);
         if (place >= 0)
             return (long)pattern->first + place;
     }

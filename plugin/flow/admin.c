@@ -79,12 +79,12 @@ static int release(struct run *run, const struct census *census, struct error *s
         *drain = (struct drain){0};
     } else if (run->dry_run) {
         error_set(said, "%s would be resumed", run->node);
+    } else if (run->scheduler.ops->deferred && !run->scheduler.orders) {
+        drain->released = true;
+        error_set(said, "the hook's next health check will resume %s", run->node);
     } else if (drain_lift(run) == 0) {
         json_decref(result_publish(run));
         error_set(said, "%s is back in service", run->node);
-    } else if (run->scheduler.ops->deferred) {
-        drain->released = true;
-        error_set(said, "the hook's next health check will resume %s", run->node);
     } else {
         return error_set(said, "%s stays drained", run->node);
     }

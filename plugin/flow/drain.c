@@ -47,7 +47,7 @@ bool drain_propose(struct run *run)
     if (worst->cause == CAUSE_PEER)
         name_peers(run, &tag);
     reason_add_tag(run->reason, &tag);
-    *drain = (struct drain){.cause = worst->cause};
+    *drain = (struct drain){.cause = worst->cause, .unseen = drain->unseen};
     TEXT_COPY(drain->reason, run->reason);
     return true;
 }
@@ -122,6 +122,18 @@ static int drain_again(struct run *run, const struct census *census, struct erro
     return 0;
 }
 
+/* The node may have been an admin's before, so the reason gets no tag, and waits for a person. */
+static void explain_unseen(struct run *run)
+{
+    struct drain *drain = &run->ledger.drain;
+    struct error error;
+    drain->reason[reason_plain_length(drain->reason)] = '\0';
+    if (run->scheduler.ops->drain(&run->scheduler, drain->reason, &error) < 0)
+        log_error("cannot give the drain its reason: %s", error.text);
+    else
+        drain->unseen = false;
+}
+
 static int deliver(struct run *run, struct census *census, struct error *error)
 {
     const struct scheduler_ops *ops = run->scheduler.ops;
@@ -134,11 +146,16 @@ static int deliver(struct run *run, struct census *census, struct error *error)
         run->outcome = OUTCOME_DRAINED;
         return 0;
     }
+    drain->unseen &= census->standing == STANDING_OTHERS && !census->reason[0];
     if (census->standing == STANDING_IN_SERVICE)
         return drain_anew(run, census, error);
     if (census->standing == STANDING_OURS)
         return drain_again(run, census, error);
-    log_info("%s is out of service already, and keeps its reason: %s", run->node, census->reason);
+    if (drain->unseen)
+        explain_unseen(run);
+    else
+        log_info("%s is out of service already, and keeps its reason: %s", run->node,
+                 census->reason);
     drain->delivered = true;
     run->outcome = OUTCOME_ADMINS;
     return 0;
@@ -213,18 +230,6 @@ void drain_confirm(struct run *run)
         count_again(run);
     if (run->outcome == OUTCOME_DRAINED)
         order_reboot(run);
-}
-
-/* The node may have been an admin's before, so the reason gets no tag, and waits for a person. */
-static void explain_unseen(struct run *run)
-{
-    struct drain *drain = &run->ledger.drain;
-    struct error error;
-    drain->reason[reason_plain_length(drain->reason)] = '\0';
-    if (run->scheduler.ops->drain(&run->scheduler, drain->reason, &error) < 0)
-        log_error("cannot give the drain its reason: %s", error.text);
-    else
-        drain->unseen = false;
 }
 
 int drain_reconcile(struct run *run, struct census *census)

@@ -142,7 +142,8 @@ static void only_decide(struct run *run)
 json_t *hook_run(struct run *run)
 {
     log_wait(run->config.timeout);
-    if (run->event == EVENT_PROLOG)
+    /* A PBS hook that has just been installed has missed the start of the MoM. */
+    if (run->event == EVENT_PROLOG || (run->event == EVENT_HEALTH && run->scheduler.orders))
         peers_ensure_responder(run);
     reading_take_and_judge(run);
     TEXT_COPY(run->saved_reason, run->ledger.drain.reason);

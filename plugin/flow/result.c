@@ -188,7 +188,7 @@ json_t *result_publish(struct run *run)
     }
     if (run->options->json)
         json_object_set_new(result, "ports", encode_ports(run, true));
-    if (json_object_size(run->scheduler.orders) > 0)
+    if (run->scheduler.orders)
         json_object_set(result, "orders", run->scheduler.orders);
     return result;
 }

@@ -165,7 +165,9 @@ static void connect_scheduler(struct run *run)
         .node = run->node,
         .path = run->scheduler_path,
         .deadline = run->began + run->config.timeout,
-        .orders = run->options->hook && !run->dry_run ? json_object() : NULL,
+        .orders = run->options->hook && !run->dry_run && run->scheduler_kind == SCHEDULER_PBS
+                      ? json_object()
+                      : NULL,
     };
 }
 

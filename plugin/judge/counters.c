@@ -165,6 +165,16 @@ static void report(const struct trial *trial, const struct outcome *outcome,
     if (far->guid && (outcome->far || outcome->severity == SEVERITY_DRAIN) && !fatal)
         TEXT_FORMAT(where, ", %s switch %s port %d", outcome->far ? "at" : "cable to", far->name,
                     far->port);
+    /* A name such as link_down_events_phy@eth1 is all that says which member of a bond it is. */
+    const char *place = strchr(claim.counter, '@');
+    if (place && !strstr(outcome->fault, place))
+        TEXT_APPEND(where, ", at %s", place + 1);
+    char advice[VALUE_SIZE];
+    if (outcome->far && rule == &trial->config->rules[RULE_BLIND_COUNTER]) {
+        TEXT_FORMAT(advice, "Clear the switch port's counters with 'perfquery -R %d %d'.", far->lid,
+                    far->port);
+        claim.advice = advice;
+    }
     findings_add(trial->findings, claim, "%s%s", outcome->fault, where);
 }
 

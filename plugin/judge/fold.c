@@ -47,9 +47,22 @@ static void take_reading(struct account *account, const struct counter *counter,
     account->counted_fresh = rise;
 }
 
+/* A counter can go for good, with a new kernel or with a bond's member. */
+static void close_lost_accounts(struct accounts *accounts, const struct counters *counters,
+                                msec now)
+{
+    for (size_t i = accounts->count; counters->count > 0 && i-- > 0;) {
+        struct account *account = &accounts->items[i];
+        if (account->missed_since && now - account->missed_since > DAY &&
+            !counters_find(counters, account->name))
+            ledger_remove_account(accounts, account);
+    }
+}
+
 static int read_side(struct accounts *accounts, const struct counters *counters,
                      const struct config *config, struct interval *interval)
 {
+    close_lost_accounts(accounts, counters, interval->now);
     for (size_t i = 0; i < counters->count; i++) {
         const struct counter *counter = &counters->items[i];
         const struct rule *rule = counter->known ? counter_rule(config, counter->name) : NULL;

@@ -34,6 +34,12 @@ void ledger_remove_port(struct ledger *ledger, struct ledger_port *port)
     *port = ledger->ports[--ledger->port_count];
 }
 
+void ledger_remove_account(struct accounts *accounts, struct account *account)
+{
+    free(account->episodes);
+    *account = accounts->items[--accounts->count];
+}
+
 void ledger_remove_job(struct ledger *ledger, struct open_job *job)
 {
     *job = ledger->jobs[--ledger->job_count];

@@ -140,6 +140,7 @@ struct episode *ledger_add_episode(struct account *account);
 
 void ledger_remove_port(struct ledger *ledger, struct ledger_port *port);
 void ledger_remove_job(struct ledger *ledger, struct open_job *job);
+void ledger_remove_account(struct accounts *accounts, struct account *account);
 void ledger_clear_accounts(struct accounts *accounts);
 
 /* Calls `visit` for every account, at both ends of every port. */
