@@ -18,7 +18,7 @@ enum event {
 };
 
 /* What became of the node. */
-enum outcome {
+enum drain_outcome {
     OUTCOME_NONE,
     OUTCOME_DRAINED,
     OUTCOME_STILL_DRAINED, /* by us, from before */
@@ -83,7 +83,7 @@ struct run {
     json_t *details; /* more fields for --json and the history; each part adds its own */
 
     char saved_reason[REASON_SIZE]; /* of the drain on disk, when we last saw it */
-    enum outcome outcome;
+    enum drain_outcome outcome;
     bool stop_job;
     char reason[REASON_SIZE]; /* of the drain or the stop */
 };
