@@ -15,7 +15,7 @@ PATH=/usr/bin:/bin
 )
 status=$?
 if [ "$status" -gt 1 ]; then
-    timeout 1 logger -s -p daemon.err -t railcheck \
+    timeout 1 logger --socket-errors=off -s -p daemon.err -t railcheck \
         "epilog failed with status $status; carrying on without it"
 fi
 exit 0

@@ -247,6 +247,13 @@ class Slurm:
                            user=user).stdout
         return Job(self, int(printed))
 
+    def submit_heterogeneous(self, *components):
+        """Each component is a string of options. The Job is the first component."""
+        directives = "\n#SBATCH hetjob\n".join(f"#SBATCH {options}" for options in components)
+        script = self.job_dir / "heterogeneous.sh"
+        script.write_text(f"#!/bin/sh\n{directives}\ntrue\n")
+        return Job(self, int(self.run("sbatch", "--parsable", script, user=USER).stdout))
+
     def hold_nodes(self, options="", script=""):
         """Start a job that runs `script` and then stays until its `finish` is called."""
         stay = f"until [ -e {self.job_dir}/$SLURM_JOB_ID.finish ]; do sleep 0.1; done"

@@ -1,0 +1,59 @@
+"""The job's owner is told what happened, and root writes nothing where the owner points."""
+
+import os
+
+import pytest
+
+NOBODY = 65534
+
+
+def flap_in(job, node):
+    node.port.bump(link_downed=3)
+    return job.finish()
+
+
+def test_error_file_names_the_node_and_the_link(cluster):
+    job = flap_in(cluster.slurm.hold_nodes("-N2", "printf 'MPI error' >&2"), cluster.n2)
+    own, note = job.stderr.split("\n", 1)
+    assert own == "MPI error" and job.stdout == ""
+    assert all(line.startswith("railcheck: ") for line in note.splitlines())
+    assert "n2" in note and "mlx5_0/1 link down 3x" in note
+
+
+def test_error_file_with_a_pattern_in_its_name(cluster):
+    job = cluster.slurm.hold_nodes("-w n1 -J 'my job' --error=%x-%u-%j.log")
+    flap_in(job, cluster.n1)
+    assert "link down 3x" in (cluster.shared / f"my job-nobody-{job.id}.log").read_text()
+
+
+def test_requeued_job_says_why(known):
+    known.n1.port.set_state("DOWN")
+    job = known.slurm.submit(options="--comment=mine").wait_requeued()
+    assert "n1" in job["AdminComment"] and "mlx5_0/1" in job["AdminComment"]
+    assert job["Comment"] == "mine"
+
+
+@pytest.mark.parametrize("kind", ["symlink", "hard-link", "fifo", "linked-folder"])
+def test_error_file_that_was_swapped(cluster, kind):
+    folder, victim = cluster.shared / "logs", cluster.shared / "roots/err"
+    for path in (folder, victim.parent):
+        path.mkdir()
+    os.chown(folder, NOBODY, NOBODY)
+    victim.write_text("root's\n")
+    job = cluster.slurm.hold_nodes(f"-w n1 --error={folder}/err")
+    (folder / "err").unlink()
+    if kind == "symlink":
+        (folder / "err").symlink_to(victim)
+    elif kind == "hard-link":
+        (folder / "err").hardlink_to(victim)
+    elif kind == "fifo":
+        os.mkfifo(folder / "err", 0o666)
+    else:
+        folder.rmdir()
+        folder.symlink_to(victim.parent)
+
+    assert flap_in(job, cluster.n1).state == "COMPLETED"
+    assert victim.read_text() == "root's\n"
+    assert list(cluster.slurm.drained()) == ["n1"]
+    log = cluster.slurm.log(cluster.n1)
+    assert "cannot tell the owner" in log and "did not end" not in log
