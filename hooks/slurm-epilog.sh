@@ -3,11 +3,11 @@
 # Slurm drains the node if this script fails, so it always succeeds.
 PATH=/usr/bin:/bin
 (
-    RAILCHECK=@SBINDIR@/railcheck
+    RAILCHECK='@SBINDIR@/railcheck'
     RAILCHECK_OPTIONS=
     RAILCHECK_LIMIT=120
     # shellcheck source=/dev/null
-    [ ! -e @SYSCONFDIR@/railcheck/hooks.env ] || . @SYSCONFDIR@/railcheck/hooks.env
+    [ ! -e '@SYSCONFDIR@/railcheck/hooks.env' ] || . '@SYSCONFDIR@/railcheck/hooks.env'
     # shellcheck disable=SC2086
     exec timeout -s KILL "$RAILCHECK_LIMIT" "$RAILCHECK" epilog --hook --scheduler slurm \
         --node "$SLURMD_NODENAME" --job "$SLURM_JOB_ID" --user "$SLURM_JOB_UID" \

@@ -3,11 +3,11 @@
 # railcheck drains and resumes by itself, so the script always succeeds.
 PATH=/usr/bin:/bin
 (
-    RAILCHECK=@SBINDIR@/railcheck
+    RAILCHECK='@SBINDIR@/railcheck'
     RAILCHECK_OPTIONS=
     RAILCHECK_LIMIT=55
     # shellcheck source=/dev/null
-    [ ! -e @SYSCONFDIR@/railcheck/hooks.env ] || . @SYSCONFDIR@/railcheck/hooks.env
+    [ ! -e '@SYSCONFDIR@/railcheck/hooks.env' ] || . '@SYSCONFDIR@/railcheck/hooks.env'
     # shellcheck disable=SC2086
     exec timeout -s KILL "$RAILCHECK_LIMIT" "$RAILCHECK" health --hook --scheduler slurm \
         --node "$SLURMD_NODENAME" $RAILCHECK_OPTIONS

@@ -9,12 +9,13 @@ The cluster and the lab stand on `sandbox`, which takes everything down with the
 and share `machine` (running commands on a node) and `slurm`.
 """
 
+import os
 import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
-PATIENCE = 90  # seconds; only a failing test waits this long
+PATIENCE = float(os.environ.get("RIG_PATIENCE", 90))  # seconds; only a failing test waits so long
 
 
 def wait_until(condition, what, timeout=PATIENCE):

@@ -82,12 +82,12 @@ class Guest(Node):
 
     def power_on(self, kernel, modules, initramfs):
         self._port, theirs = socket.socketpair()
-        shared = self.lab.sandbox.shared
+        root, shared = shlex.quote(f"path={self.lab.root}"), self.lab.sandbox.shared
         command = f"""exec qemu-system-x86_64 -accel tcg -cpu Nehalem,+rdrand -m 768 -nodefaults
             -display none -serial file:{self._console} -kernel {shlex.quote(str(kernel))}
             -initrd {shlex.quote(str(initramfs))}
             -append '{KERNEL_OPTIONS} SHARED={shared} MODULES="{modules}"'
-            -virtfs local,path=/,mount_tag=root,security_model=none,readonly=on,multidevs=remap
+            -virtfs local,{root},mount_tag=root,security_model=none,readonly=on,multidevs=remap
             -virtfs local,path={shared},mount_tag=shared,security_model=passthrough
             -chardev socket,id=agent,fd={theirs.fileno()}
             -device virtio-serial,max_ports=2 -device virtserialport,chardev=agent"""

@@ -35,6 +35,8 @@ class Lab:
     write there, and each test finds it empty.
     """
 
+    root = "/"  # the folder that the guests have as theirs
+
     def __init__(self):
         self._lock = _take_lock()
         boot_files = kernel.prepare()

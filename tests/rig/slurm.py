@@ -38,7 +38,7 @@ SETTINGS = {
 
 def _fields(line):
     """One record of `scontrol --oneliner show`."""
-    return dict(re.findall(r"(?:^| )([A-Z][\w:/]*)=(.*?)(?= [A-Z][\w:/]*=| *$)", line))
+    return dict(re.findall(r"(?:^| )([A-Z][\w:/]*)=(.*?)(?= +[A-Z][\w:/]*=| *$)", line))
 
 
 class Job:
@@ -247,12 +247,12 @@ class Slurm:
                            user=user).stdout
         return Job(self, int(printed))
 
-    def submit_heterogeneous(self, *components):
+    def submit_heterogeneous(self, script, *components):
         """Each component is a string of options. The Job is the first component."""
         directives = "\n#SBATCH hetjob\n".join(f"#SBATCH {options}" for options in components)
-        script = self.job_dir / "heterogeneous.sh"
-        script.write_text(f"#!/bin/sh\n{directives}\ntrue\n")
-        return Job(self, int(self.run("sbatch", "--parsable", script, user=USER).stdout))
+        path = self.job_dir / "heterogeneous.sh"
+        path.write_text(f"#!/bin/sh\n{directives}\n{script}\n")
+        return Job(self, int(self.run("sbatch", "--parsable", path, user=USER).stdout))
 
     def hold_nodes(self, options="", script=""):
         """Start a job that runs `script` and then stays until its `finish` is called."""

@@ -107,7 +107,7 @@ class Device(Folder):
         self.ports = {number: Port(self.path / f"ports/{number}", guid + number, **port_options)
                       for number in range(1, ports + 1)}
         self.port = self.ports[1]
-        _link(self.path / "device", self.pci.path)
+        (self.path / "device").symlink_to(f"../../../{pci}")
         _link(self._class_link, self.path)
 
     @property

@@ -88,9 +88,19 @@ def test_drain_is_delivered_when_slurmctld_is_back(known):
     slurm.start_controller()
     assert slurm.drained() == {}
 
-    job = slurm.submit(options="-N1 -x n3,n4").wait_requeued()
+    job = slurm.submit(options="-w n1").wait_requeued()
     assert "link down 3x" in slurm.drained()["n1"]
-    assert "n1" not in job.starts
+    assert job.starts == []
+
+
+def test_job_avoids_a_faulty_node_that_the_cap_keeps_in_service(known):
+    known.configure(max_drained=2)
+    for node in (known.n3, known.n4):
+        known.slurm.drain(node, "railcheck: mlx5_0/1 port is down [port ports=1 drain=1]")
+    known.n1.port.set_state("DOWN")
+    job = known.slurm.submit().wait_requeued()
+    assert (job["ExcNodeList"], job.starts) == ("n1", [])
+    assert list(known.slurm.drained()) == ["n3", "n4"]
 
 
 def test_32_nodes_that_fail_at_once_settle_at_the_cap(make_cluster):

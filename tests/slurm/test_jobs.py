@@ -54,7 +54,7 @@ def test_array(cluster):
 
 
 def test_heterogeneous_job(cluster):
-    job = cluster.slurm.submit_heterogeneous("-w n1", "-w n2,n3").wait()
+    job = cluster.slurm.submit_heterogeneous("true", "-w n1", "-w n2,n3").wait()
     cluster.slurm.wait_empty()
     assert job.state == "COMPLETED"
     assert judged(cluster.n1, job.id) and judged(cluster.n3, job.id + 1)
@@ -80,8 +80,8 @@ def test_jobs_that_share_a_node_count_an_error_once(cluster):
 
 def test_batch_job_is_rerun_elsewhere_and_starts_once(known):
     known.n2.port.set_state("DOWN")
-    job = known.slurm.submit(options="-N2").wait()
-    assert (job.state, job["Restarts"], job.starts) == ("COMPLETED", "1", ["n[1,3]"])
+    job = known.slurm.submit(options="-N3").wait()
+    assert (job.state, job["Restarts"], job.starts) == ("COMPLETED", "1", ["n[1,3-4]"])
     [(name, reason)] = known.slurm.drained().items()
     assert name == "n2" and reason.startswith("railcheck: mlx5_0/1 ")
 
@@ -101,7 +101,9 @@ def test_array_task_is_requeued_alone(known):
 
 def test_heterogeneous_job_is_requeued_whole(known):
     known.n2.port.set_state("DOWN")
-    job = known.slurm.submit_heterogeneous("-w n1", "-N1 -x n1").wait()
+    # The script waits for the prologs of its own component only, so the first run has to last.
+    script = '[ "$SLURM_RESTART_COUNT" ] || sleep 600'
+    job = known.slurm.submit_heterogeneous(script, "-w n1", "-N1 -x n1").wait()
     assert (job.state, job["Restarts"]) == ("COMPLETED", "1")
     assert list(known.slurm.drained()) == ["n2"]
 
