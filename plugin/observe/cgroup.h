@@ -1,0 +1,19 @@
+/* What a process's control groups say about it. */
+#ifndef RAILCHECK_OBSERVE_CGROUP_H
+#define RAILCHECK_OBSERVE_CGROUP_H
+
+#include <stdbool.h>
+
+struct cgroup {
+    char job[96];      /* the Slurm or PBS job that it names, or empty */
+    bool service;      /* a system service, and none that runs users' programs */
+    char freezer[160]; /* its path in the v1 freezer, or empty */
+};
+
+/* Reads the text of /proc/PID/cgroup, v1 or v2, and cuts it up. */
+void cgroup_parse(char *text, struct cgroup *cgroup);
+
+/* Whether the process sits frozen in a v1 freezer that a user controls. `sys` is /sys. */
+bool cgroup_frozen_by_user(int sys, const struct cgroup *cgroup);
+
+#endif
