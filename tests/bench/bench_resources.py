@@ -1,0 +1,50 @@
+"""The scan for stuck resources, in a soft-RoCE guest. Emulated, so only the ratios mean much."""
+
+import shlex
+import statistics
+
+from rig import bench
+
+ROUNDS = 9
+NOBODY = 65534
+
+
+def command(node, *arguments):
+    return shlex.join(map(str, node.railcheck_command(*arguments)))
+
+
+def seconds(node, command):
+    """The median of some runs, timed in the guest."""
+    loop = f"TIMEFORMAT=%R; for _ in $(seq {ROUNDS}); do time {command} >/dev/null 2>&1; done; :"
+    return statistics.median(map(float, node.run(["bash", "-c", loop], timeout=600).stderr.split()))
+
+
+def test_cost_by_queue_pairs(lab):
+    node = lab.n1
+    node.configure(spawn="no", timeout="60s")
+    epilog = command(node, "epilog", "--job", 1, "--user", NOBODY)
+    other = command(node, "epilog", "--job", 2, "--user", 1)
+    node.run(command(node, "prolog", "--job", 1, "--user", NOBODY))
+    idle = seconds(node, other)
+    node.start("exec holder rxe0 1 stay", user="nobody").wait_for("ready")
+    assert "1 queue pair," in node.run(epilog).stdout
+    base = seconds(node, epilog)
+
+    costs = {}
+    held = 0
+    for count in (1000, 4000, 10000):
+        node.run(command(node, "prolog", "--job", 1, "--user", NOBODY))
+        node.start(f"exec holder rxe0 {count - held} stay", user="nobody").wait_for("ready")
+        assert f"{count - held} queue pairs" in node.run(epilog).stdout
+        held = count
+        costs[count] = seconds(node, epilog) - base
+        bench.record(f"counting {count:,} leftover queue pairs (emulated)", costs[count],
+                     "rdma resource show qp", seconds(node, "rdma resource show qp"))
+    bench.record("cost per queue pair at 10,000", costs[10000] / 10, "at 1,000", costs[1000],
+                 at_most=1.5)
+
+    node.run(f"rm {node.state_dir}/resources.json")
+    bench.record("epilog beside 10,000 queue pairs in use (emulated)", seconds(node, other),
+                 "beside none", idle, at_most=1.5)
+    trace = node.run(f"strace -f -e trace=openat {other}").stderr
+    assert '"/proc/' in trace and '"/proc",' not in trace
