@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / "build"
+BUILD = ROOT / os.environ.get("BUILD", "build")  # as in `make test BUILD=...`
 PATIENCE = float(os.environ.get("RIG_PATIENCE", 90))  # seconds; only a failing test waits so long
 
 

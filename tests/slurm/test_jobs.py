@@ -5,6 +5,7 @@ import re
 import pytest
 
 from rig import wait_until
+from rig.slurm import Job
 
 
 def judged(node, job_id):
@@ -103,8 +104,14 @@ def test_heterogeneous_job_is_requeued_whole(known):
     known.n2.port.set_state("DOWN")
     # The script waits for the prologs of its own component only, so the first run has to last.
     script = '[ "$SLURM_RESTART_COUNT" ] || sleep 600'
-    job = known.slurm.submit_heterogeneous(script, "-w n1", "-N1 -x n1").wait()
-    assert (job.state, job["Restarts"]) == ("COMPLETED", "1")
+    job = known.slurm.submit_heterogeneous(script, "-w n1", "-N1 -x n1").wait_requeued()
+
+    def rerun():  # only backfill starts such a job, and it sleeps until some job changes
+        known.slurm.run("scontrol", "update", f"JobId={job.id}", "Comment=x", check=False)
+        return job.state == "COMPLETED"
+    wait_until(rerun, "the second run")
+    assert job["Restarts"] == "1"
+    assert Job(known.slurm, job.id + 1)["AdminComment"].startswith("railcheck: ")
     assert list(known.slurm.drained()) == ["n2"]
 
 
