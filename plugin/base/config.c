@@ -173,17 +173,23 @@ static char *next_setting(char *buffer, int size, void *context)
     return NULL;
 }
 
-static const struct setting *find_setting(struct settings settings, const char *key,
-                                          struct error *error)
+static const struct setting *find_setting(struct settings settings, const char *key)
 {
     for (size_t i = 0; i < settings.count; i++)
         if (strcasecmp(settings.items[i].name, key) == 0)
             return &settings.items[i];
+    return NULL;
+}
+
+static int reject_key(struct settings settings, const char *key, struct error *error)
+{
+    if (find_setting(settings_of_main(), key))
+        return error_set(error, "'%s' belongs in [railcheck], above the rules", key);
     struct suggestion nearest = {.word = key};
     for (size_t i = 0; i < settings.count; i++)
         suggestion_offer(&nearest, settings.items[i].name);
-    error_set(error, "unknown setting '%s' in this section; did you mean '%s'?", key, nearest.best);
-    return NULL;
+    return error_set(error, "unknown setting '%s' in this section; did you mean '%s'?", key,
+                     nearest.best);
 }
 
 static void unquote(char value[VALUE_SIZE], const char *text)
@@ -197,9 +203,9 @@ static int apply(struct parser *parser, const char *key, const char *text)
 {
     bool in_main = parser->section == MAIN_SECTION;
     struct settings settings = in_main ? settings_of_main() : settings_of_rule(parser->section);
-    const struct setting *setting = find_setting(settings, key, parser->error);
+    const struct setting *setting = find_setting(settings, key);
     if (!setting)
-        return -1;
+        return reject_key(settings, key, parser->error);
 
     uint64_t *seen = parser->scoped ? &parser->seen_in_scope : &parser->seen[parser->section];
     uint64_t bit = UINT64_C(1) << (setting - settings.items);

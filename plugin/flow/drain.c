@@ -29,9 +29,9 @@ static void name_peers(const struct run *run, struct reason_tag *tag)
 
 bool drain_propose(struct run *run)
 {
-    const struct finding *worst = findings_worst(&run->findings);
+    const struct finding *worst = findings_drain(&run->findings);
     struct drain *drain = &run->ledger.drain;
-    if (!worst || worst->severity != SEVERITY_DRAIN)
+    if (!worst)
         return false;
     /* An undelivered drain for spent evidence cannot be found again, so no lighter one hides it. */
     bool waiting =
@@ -169,6 +169,7 @@ void drain_deliver(struct run *run)
         log_error("cannot drain %s now, and will try again at the next hook: %s", run->node,
                   error.text);
         run->outcome = OUTCOME_UNDELIVERED;
+        run->ledger.in_step = false; /* it may have arrived, or an older one may stand */
     }
     census_clear(&census);
 }

@@ -22,14 +22,18 @@ static bool may_lift(struct run *run, struct error *why)
                         judge_new_errors(&run->ledger), why);
 }
 
-/* Other faults are found again while they last. These rest on evidence that is spent. */
 static void review_undelivered(struct run *run)
 {
     struct drain *drain = &run->ledger.drain;
-    if ((drain->cause == CAUSE_ERRORS || drain->cause == CAUSE_FATAL) && !may_lift(run, NULL)) {
+    /* These rest on evidence that is spent. Other faults are found again while they last. */
+    bool by_evidence = drain->cause == CAUSE_ERRORS || drain->cause == CAUSE_FATAL;
+    if (by_evidence && !may_lift(run, NULL)) {
         drain_revive(run);
         return;
     }
+    /* Unchecked is no reason to drain, but the record keeps later hooks checking. */
+    if (!by_evidence && !findings_passed(&run->findings, drain->cause))
+        return;
     log_info("dropping a drain that was never delivered, as its fault is no longer seen: %s",
              drain->reason);
     *drain = (struct drain){0};

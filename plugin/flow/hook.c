@@ -15,6 +15,7 @@
 #include "judge/fold.h"
 #include "judge/note.h"
 #include "judge/reason.h"
+#include "observe/process.h"
 
 static bool rose(const struct run *run, enum rule_id id)
 {
@@ -45,25 +46,30 @@ static bool check_peers(struct run *run)
     const struct drain *drain = &run->ledger.drain;
     bool among_peers =
         hostlist_count(run->job.nodes) > (hostlist_find(run->job.nodes, run->node) >= 0);
-    if (among_peers && (run->event != EVENT_EPILOG || rose(run, RULE_TRANSPORT_RETRIES)))
-        return peers_check(run);
+    bool marked = among_peers &&
+                  (run->event != EVENT_EPILOG || rose(run, RULE_TRANSPORT_RETRIES)) &&
+                  peers_check(run);
     struct reason_tag tag;
-    if (drain->cause == CAUSE_PEER && (run->event == EVENT_HEALTH || !drain->delivered)) {
+    if (!marked && drain->cause == CAUSE_PEER &&
+        (run->event == EVENT_HEALTH || !drain->delivered)) {
         reason_read_tag(drain->reason, &tag);
         peers_recheck(run, tag.peers);
     }
-    return false;
+    return marked;
 }
 
 static void await_blocked_calls(struct run *run)
 {
     const struct rule *rule = &run->config.rules[RULE_HANG];
     const struct finding *worst = findings_worst(&run->findings);
-    if (!worst)
-        return; /* a blocked call leaves something unchecked */
-    /* A job that is to be stopped anyway need not wait. */
-    bool decisive = rule->action == SEVERITY_DRAIN &&
-                    (worst->severity != SEVERITY_DRAIN || run->event != EVENT_PROLOG);
+    /* A blocked call leaves something unchecked, so a run with no findings has met none. */
+    if (!worst && run->ledger.drain.cause != CAUSE_STUCK)
+        return;
+    /* Waiting is of no use if the job is to be stopped anyway, or a reboot is needed already. */
+    bool settled =
+        worst && worst->severity == SEVERITY_DRAIN &&
+        (run->event == EVENT_PROLOG || cause_weight(worst->cause) >= cause_weight(CAUSE_STUCK));
+    bool decisive = rule->action == SEVERITY_DRAIN && !settled;
     msec before = clock_now();
     const struct blocked_call *call =
         watchdog_settle(&run->watchdog, run->config.hang_timeout, decisive);
@@ -73,6 +79,15 @@ static void await_blocked_calls(struct run *run)
         return;
     struct claim claim = claim_by_rule(rule, CAUSE_STUCK, NULL);
     claim.device = call->device;
+    /* A user can hold kernel locks that drivers need, by a page fault on a file system of theirs.
+     */
+    if (claim.severity == SEVERITY_DRAIN && process_fuse_stalled(run->sys)) {
+        claim.severity = SEVERITY_WARN;
+        claim.blame = BLAME_UNKNOWN;
+        claim.advice =
+            "A user's FUSE file system is stalled, and may be the cause. Abort it first.";
+    }
+    run->findings.passed &= ~(1U << CAUSE_STUCK);
     findings_add(&run->findings, claim,
                  "hangs, reboot needed: blocked in %s for %s (limit %s), pid %d", call->call,
                  format_elapsed(clock_now() - call->since).text,
@@ -107,7 +122,7 @@ static void act(struct run *run, bool was_in_step)
     bool proposed = drain_propose(run);
     if (!proposed && on_record)
         health_review_drain(run);
-    if (run->ledger.drain.cause && !run->ledger.drain.delivered && run->outcome != OUTCOME_CAPPED)
+    if (findings_drain(&run->findings) && !run->ledger.drain.delivered)
         drain_deliver(run);
 
     enum requeue_result requeued = REQUEUE_NOT_ALLOWED;

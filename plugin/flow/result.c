@@ -20,11 +20,12 @@ static json_t *encode_finding(const struct finding *finding)
     char message[2 * MESSAGE_SIZE];
     finding_message(finding, message, sizeof(message));
     return json_pack(
-        "{ss ss so so so ss ss so so}", "severity", severity_names[finding->severity], "blame",
+        "{ss ss so so so ss ss so so ss?}", "severity", severity_names[finding->severity], "blame",
         blame_names[finding->blame], "device", json_text_or_null(finding->device), "port",
         finding->port ? json_integer(finding->port) : json_null(), "peer",
         json_text_or_null(finding->peer), "message", message, "advice", finding->advice, "rule",
-        json_text_or_null(finding->rule), "counter", json_text_or_null(finding->counter));
+        json_text_or_null(finding->rule), "counter", json_text_or_null(finding->counter), "cause",
+        finding->severity == SEVERITY_DRAIN ? cause_names[finding->cause] : NULL);
 }
 
 json_t *result_findings(const struct findings *findings)
@@ -157,8 +158,7 @@ static void log_result(const struct run *run)
                     blame_names[finding->blame], message, finding->advice);
         log_line(run, finding->severity == SEVERITY_DRAIN, text_trim(line));
     }
-    const struct finding *worst = findings_worst(&run->findings);
-    bool drain = worst && worst->severity == SEVERITY_DRAIN;
+    bool drain = findings_drain(&run->findings);
     if (run->outcome && run->reason[0])
         TEXT_FORMAT(line, "%s %s: %s", run->node, outcome_names[run->outcome], run->reason);
     else if (!run_acts(run) && (drain || run->stop_job))

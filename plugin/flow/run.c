@@ -113,7 +113,8 @@ static void open_store(struct run *run)
     if (store_open(&run->store, path, run->event != EVENT_CHECK, &error) < 0)
         state_report_trouble(run, &error);
     run->watchdog.dir = run->store.dir;
-    run->watchdog.record = run->store.writable;
+    /* Even `check` marks a worker that it leaves behind, or each run would leave another. */
+    run->watchdog.record = run->store.dir >= 0;
 }
 
 /* An admin's shell knows neither the scheduler nor its name for the node. The last hook did. */

@@ -101,7 +101,8 @@ bool run_acts(const struct run *run);
 /* Whether `pause` is in force. */
 bool run_is_paused(const struct run *run);
 
-/* Moves both deadlines back by a wait that the policy allows (`grace`), and tells the hook. */
+/* Moves both deadlines back by a wait that the policy allows (`grace`), and tells the hook. A
+ * negative duration gives back what was not needed. */
 void run_allow_wait(struct run *run, msec duration);
 
 /* Runs work in a worker until the run's deadline. Anything short of done is noted as unchecked. */

@@ -5,22 +5,16 @@
 #include "judge/note.h"
 #include "judge/reason.h"
 
-static bool is_our_fault(const struct run *run)
-{
-    const struct finding *worst = findings_worst(&run->findings);
-    return worst && worst->severity == SEVERITY_DRAIN;
-}
-
 static bool is_out_of_service(const struct run *run)
 {
-    return is_our_fault(run) && run->outcome != OUTCOME_CAPPED &&
+    return findings_drain(&run->findings) && run->outcome != OUTCOME_CAPPED &&
            run->outcome != OUTCOME_UNDELIVERED;
 }
 
 void stop_decide(struct run *run)
 {
     const struct scheduler_ops *ops = run->scheduler.ops;
-    if (!is_our_fault(run) && !run->findings.stop)
+    if (!findings_drain(&run->findings) && !run->findings.stop)
         return;
     if (!run->reason[0])
         reason_write(run->reason, note_cause_of_stop(&run->findings), run->job.id);
@@ -50,7 +44,7 @@ static void exclude(struct run *run, char *action, size_t size)
 {
     char own[2][HOST_SIZE] = {""};
     TEXT_COPY(own[0], run->node);
-    const char(*nodes)[HOST_SIZE] = is_our_fault(run) ? own : run->findings.avoid;
+    const char(*nodes)[HOST_SIZE] = findings_drain(&run->findings) ? own : run->findings.avoid;
     struct error error;
     if (!nodes[0][0])
         return;
@@ -78,7 +72,7 @@ void stop_finish(struct run *run, enum requeue_result requeued)
     const struct scheduler_ops *ops = run->scheduler.ops;
     char action[HOST_SIZE + 64] = "was requeued";
     struct error error;
-    if (!is_our_fault(run) && !run->findings.stop)
+    if (!findings_drain(&run->findings) && !run->findings.stop)
         return;
     if (requeued == REQUEUE_DONE) {
         if (!is_out_of_service(run) && ops->exclude)

@@ -96,10 +96,17 @@ const struct finding *findings_worst(const struct findings *findings)
     return worst;
 }
 
+const struct finding *findings_drain(const struct findings *findings)
+{
+    const struct finding *worst = findings_worst(findings);
+    return worst && worst->severity == SEVERITY_DRAIN ? worst : NULL;
+}
+
 bool findings_by_rule(const struct findings *findings, const struct rule *rule)
 {
     for (size_t i = 0; i < findings->count; i++)
-        if (strcmp(findings->items[i].rule, rule->name) == 0)
+        if (findings->items[i].severity >= SEVERITY_WARN &&
+            strcmp(findings->items[i].rule, rule->name) == 0)
             return true;
     return false;
 }

@@ -68,7 +68,10 @@ bool findings_passed(const struct findings *findings, enum cause cause);
  */
 const struct finding *findings_worst(const struct findings *findings);
 
-/* Whether any finding was made by this rule. */
+/* The same if it is a drain, else NULL. */
+const struct finding *findings_drain(const struct findings *findings);
+
+/* Whether this rule has warned or drained. */
 bool findings_by_rule(const struct findings *findings, const struct rule *rule);
 
 /* Writes "mlx5_3/1 link down 4x in 24h (limit 3)". */

@@ -87,8 +87,7 @@ static int check_passing(const struct ledger *ledger, const struct look *look,
                          const struct findings *findings, const struct reason_tag *tag,
                          struct error *why)
 {
-    const struct finding *worst = findings_worst(findings);
-    if (worst && worst->severity == SEVERITY_DRAIN)
+    if (findings_drain(findings))
         return error_set(why, "a fault stands");
     if (tag->cause == CAUSE_FATAL && text_starts(ledger->moment.boot, tag->boot))
         return error_set(why, "it needs a reboot");

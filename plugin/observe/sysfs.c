@@ -30,15 +30,27 @@ static bool merely_absent(void)
     return errno == ENOENT || errno == ENOTDIR;
 }
 
-static int read_identity(int dir, struct adapter *adapter)
+/* Takes the PCI address from a link that ends in it, or in it and `tail`. */
+static int read_pci(int dir, const char *link, const char *tail, struct adapter *adapter)
 {
-    char text[PATH_MAX] = "";
-    if (readlinkat(dir, "device", text, sizeof(text) - 1) < 0 && !merely_absent() &&
-        errno != EINVAL)
+    char target[PATH_MAX] = "";
+    if (readlinkat(dir, link, target, sizeof(target) - 1) < 0)
+        return merely_absent() || errno == EINVAL ? 0 : -1;
+    char *end = *tail ? strstr(target, tail) : NULL;
+    if (end)
+        *end = '\0';
+    const char *slash = strrchr(target, '/');
+    if (sysfs_is_pci_address(slash ? slash + 1 : target))
+        TEXT_COPY(adapter->pci, slash ? slash + 1 : target);
+    return 0;
+}
+
+static int read_identity(int class, int dir, struct adapter *adapter)
+{
+    char text[VALUE_MAX];
+    if (read_pci(class, adapter->name, "/infiniband/", adapter) < 0 ||
+        (!adapter->pci[0] && read_pci(dir, "device", "", adapter) < 0))
         return -1;
-    const char *slash = strrchr(text, '/');
-    if (sysfs_is_pci_address(slash ? slash + 1 : text))
-        TEXT_COPY(adapter->pci, slash ? slash + 1 : text);
     if (file_read_value(dir, "node_guid", text, VALUE_MAX) < 0 && !merely_absent())
         return -1;
     adapter->guid = sysfs_parse_guid(text);
@@ -67,7 +79,7 @@ static int read_adapter(int class, const char *name, struct adapter *adapter)
     int dir = file_open_dir(class, name);
     if (dir < 0)
         return merely_absent() ? 0 : -1;
-    bool whole = TEXT_COPY(adapter->name, name) && read_identity(dir, adapter) == 0 &&
+    bool whole = TEXT_COPY(adapter->name, name) && read_identity(class, dir, adapter) == 0 &&
                  read_port_numbers(dir, adapter) == 0;
     close(dir);
     return whole && strcmp(text_clean(adapter->name), name) == 0 ? 1 : -1;

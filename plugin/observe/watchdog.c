@@ -30,7 +30,8 @@ struct board {
 };
 
 static const char *const markers[WORK_KINDS] = {
-    "blocked-look", "blocked-peers", "blocked-resources", "blocked-self-test", "blocked-trace",
+    "blocked-look",      "blocked-peers",     "blocked-count",
+    "blocked-resources", "blocked-self-test", "blocked-trace",
 };
 
 static struct board *board; /* set in a worker alone */
@@ -158,12 +159,17 @@ static enum work_result give_up(struct watchdog *watchdog, enum work_kind kind,
     bool lasting = call.since && now - call.since >= MIN(SECOND, (now - began) / 2);
     if (!lasting || (state != 'S' && state != 'D'))
         child_kill(worker);
-    if (!lasting || !still_blocked(&call))
+    if (!lasting) {
+        call = (struct blocked_call){.worker = worker, .thread = worker, .since = now};
+        if (thread_state(&call, &call.started) != 'D')
+            return WORK_LATE;
+    } else if (!still_blocked(&call)) {
         return WORK_LATE;
+    }
     watchdog->blocked[kind] = call;
     if (watchdog->record)
         file_replace(watchdog->dir, markers[kind], (const char *)&call, sizeof(call), 0644);
-    return WORK_BLOCKED;
+    return lasting ? WORK_BLOCKED : WORK_LATE;
 }
 
 _Noreturn static void be_worker(struct board *shared, pid_t hook, void (*work)(void *),
@@ -181,7 +187,7 @@ enum work_result watchdog_run(struct watchdog *watchdog, enum work_kind kind,
                               void (*work)(void *argument), void *argument, msec deadline)
 {
     if (recall(watchdog, kind))
-        return WORK_BLOCKED;
+        return watchdog->blocked[kind].call[0] ? WORK_BLOCKED : WORK_LATE;
     msec began = clock_now();
     if (began >= deadline)
         return WORK_LATE;
@@ -206,7 +212,9 @@ const struct blocked_call *watchdog_settle(struct watchdog *watchdog, msec limit
 {
     for (enum work_kind kind = 0; kind < WORK_KINDS; kind++) {
         const struct blocked_call *call = &watchdog->blocked[kind];
-        if (wait && recall(watchdog, kind)) {
+        if (!recall(watchdog, kind) || !call->call[0])
+            continue;
+        if (wait) {
             log_wait(clock_left(call->since + limit) + SECOND);
             while (recall(watchdog, kind) && clock_left(call->since + limit) > 0)
                 clock_sleep(POLL_INTERVAL, call->since + limit);

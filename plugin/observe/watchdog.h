@@ -15,6 +15,7 @@
 enum work_kind {
     WORK_LOOK,
     WORK_PEERS,
+    WORK_COUNT,
     WORK_RESOURCES,
     WORK_SELF_TEST,
     WORK_TRACE,
@@ -35,7 +36,7 @@ struct blocked_call {
     uint64_t started; /* the thread's start time, which tells it from a later one with its id */
     msec since;
     char device[DEVICE_SIZE];
-    char call[96];
+    char call[96]; /* empty if the worker is blocked elsewhere, which is no fault of a driver */
 };
 
 struct watchdog {

@@ -59,24 +59,41 @@ int history_append(struct store *store, json_t *record, msec deadline, struct er
     return status;
 }
 
-static void each_line(const char *text, size_t length, const char *needle,
-                      void (*visit)(json_t *, void *), void *context)
+struct walk {
+    const char *needle;
+    bool brief;
+    void (*visit)(json_t *record, void *context);
+    void *context;
+};
+
+static json_t *parse_line(char *line, size_t size, bool brief)
 {
-    const char *end = text + length;
-    for (const char *line = text, *next; line < end; line = next + 1) {
+    static const char tail[] = ",\"ports\":[";
+    char *cut = brief ? memmem(line, size, tail, strlen(tail)) : NULL;
+    if (cut && line[size - 1] == '}') {
+        *cut = '}';
+        size = (size_t)(cut - line) + 1;
+    }
+    return json_loadb(line, size, 0, NULL);
+}
+
+static void each_line(char *text, size_t length, const struct walk *walk)
+{
+    char *end = text + length;
+    for (char *line = text, *next; line < end; line = next + 1) {
         next = memchr(line, '\n', (size_t)(end - line));
         next = next ? next : end;
         size_t size = (size_t)(next - line);
-        json_t *record =
-            memmem(line, size, needle, strlen(needle)) ? json_loadb(line, size, 0, NULL) : NULL;
+        json_t *record = memmem(line, size, walk->needle, strlen(walk->needle))
+                             ? parse_line(line, size, walk->brief)
+                             : NULL;
         if (json_is_object(record))
-            visit(record, context);
+            walk->visit(record, walk->context);
         json_decref(record);
     }
 }
 
-int history_each(const struct store *store, const char *needle,
-                 void (*visit)(json_t *record, void *context), void *context, struct error *error)
+static int each_file(const struct store *store, struct walk walk, struct error *error)
 {
     static const char *const names[] = {OLDER, NEWER};
     for (size_t i = 0; store->dir >= 0 && i < COUNT_OF(names); i++) {
@@ -85,8 +102,20 @@ int history_each(const struct store *store, const char *needle,
         if (!text && errno != ENOENT)
             return error_set(error, "cannot read %s/%s: %m", store->path, names[i]);
         if (text)
-            each_line(text, length, needle, visit, context);
+            each_line(text, length, &walk);
         free(text);
     }
-    return 0;
+    return json_memory_failed() ? error_set(error, "no memory to read the history") : 0;
+}
+
+int history_each(const struct store *store, const char *needle,
+                 void (*visit)(json_t *record, void *context), void *context, struct error *error)
+{
+    return each_file(store, (struct walk){needle, false, visit, context}, error);
+}
+
+int history_skim(const struct store *store, const char *needle,
+                 void (*visit)(json_t *record, void *context), void *context, struct error *error)
+{
+    return each_file(store, (struct walk){needle, true, visit, context}, error);
 }

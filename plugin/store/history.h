@@ -14,4 +14,8 @@ int history_append(struct store *store, json_t *record, msec deadline, struct er
 int history_each(const struct store *store, const char *needle,
                  void (*visit)(json_t *record, void *context), void *context, struct error *error);
 
+/* The same, and several times as fast: each record ends before its "ports". */
+int history_skim(const struct store *store, const char *needle,
+                 void (*visit)(json_t *record, void *context), void *context, struct error *error);
+
 #endif

@@ -1,0 +1,21 @@
+/* cmocka, with the headers that it needs first. */
+#ifndef RAILCHECK_TESTS_UNIT_H
+#define RAILCHECK_TESTS_UNIT_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#define TEST(name) static void name(void **state __attribute__((unused)))
+
+#define assert_contains(text, part)                  \
+    do {                                             \
+        if (!strstr(text, part))                     \
+            fail_msg("'%s' lacks '%s'", text, part); \
+    } while (0)
+
+#endif
