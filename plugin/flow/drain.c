@@ -107,6 +107,7 @@ static int drain_again(struct run *run, const struct census *census, struct erro
         cause_weight(new.cause) <= cause_weight(old.cause)) {
         resume_adopt(&run->config, &run->ledger, census->reason);
         drain->passing_since = 0;
+        TEXT_COPY(run->reason, census->reason);
         return 0;
     }
     new.drain = old.drain;
