@@ -53,6 +53,13 @@ static int read_descriptors(struct search *search, struct process *process)
     return process_read_descriptors(process, &search->inventory.adapters, &search->error);
 }
 
+static int list_processes(struct search *search, struct processes *processes)
+{
+    if (find_nodes(search) < 0)
+        return -1;
+    return process_list(&search->inventory.adapters, processes, &search->error);
+}
+
 /* A creator may have handed its context on, so it is called a leftover only on sight. */
 static int try_creator(struct search *search, size_t place)
 {
@@ -94,13 +101,10 @@ static int try_known_holder(struct search *search, size_t place)
 
 static int try_every_process(struct search *search)
 {
-    struct inventory *inventory = &search->inventory;
-    struct processes processes;
-    if (find_nodes(search) < 0)
-        return -1;
-    int status = process_list(&inventory->adapters, &processes, &search->error);
+    struct processes processes = {0};
+    int status = list_processes(search, &processes);
     if (status == 0)
-        holders_match(inventory, &processes, &search->scene);
+        holders_match(&search->inventory, &processes, &search->scene);
     free(processes.items);
     return status;
 }
@@ -122,6 +126,26 @@ static int find_holders(struct search *search)
     return any_held(inventory, HOLD_UNKNOWN) ? try_every_process(search) : 0;
 }
 
+/* Every exit waits plainly for moments, so this walk is only for one that is well on in `grace`. */
+static int look_for_blockers(struct search *search)
+{
+    struct inventory *inventory = &search->inventory;
+    bool needed = false;
+    for (size_t i = 0; i < inventory->contexts.count; i++) {
+        const struct track *known =
+            tracks_find(&search->scene.known, inventory->contexts.items[i].key);
+        needed |= inventory->holdings[i].holder.plain_wait && known &&
+                  clock_now() - known->since >= search->run->config.grace / 2;
+    }
+    if (!needed)
+        return 0;
+    struct processes processes = {0};
+    int status = process_sees_all() ? list_processes(search, &processes) : 0;
+    holders_excuse(inventory, &processes);
+    free(processes.items);
+    return status;
+}
+
 static int examine_suspects(struct search *search)
 {
     struct inventory *inventory = &search->inventory;
@@ -136,6 +160,8 @@ static int examine_suspects(struct search *search)
     }
     if (!any_held(inventory, HOLD_DYING) && !any_held(inventory, HOLD_ORPHANED))
         return 0;
+    if (look_for_blockers(search) < 0)
+        return -1;
     return resources_weigh(&inventory->adapters, &inventory->contexts, &search->error);
 }
 

@@ -89,10 +89,9 @@ static const struct rule *rule_for(const struct holding *holding, const struct c
 /* When a suspect has had its time, or 0 if it is none. */
 static msec due(const struct holding *holding, const struct config *config)
 {
-    const struct rule *rule = rule_for(holding, config);
-    if (!stuck_is_suspect(holding) || rule->action == SEVERITY_OFF)
+    if (!stuck_is_suspect(holding) || rule_for(holding, config)->action == SEVERITY_OFF)
         return 0;
-    bool brief = rule == &config->rules[RULE_LEFTOVER] || config->grace < STUCK_SETTLE;
+    bool brief = !is_going(holding->track.hold) || config->grace < STUCK_SETTLE;
     return holding->track.since + (brief ? STUCK_SETTLE : config->grace);
 }
 
@@ -217,11 +216,11 @@ static void report(const struct trial *trial, size_t place, enum fate fate,
     struct phrase what = say_amounts(amounts);
     struct label age = format_elapsed(trial->now - holding->track.since);
     struct label grace = format_duration(trial->config->grace);
+    const char *where = *holder->blocked_in ? holder->blocked_in : "the kernel";
     if (fate == FATE_UNKILLABLE)
         findings_add(findings, claim,
                      "reboot needed: %s won't die after %s (grace %s), holds %s, blocked in %s",
-                     who.text, age.text, grace.text, what.text,
-                     *holder->blocked_in ? holder->blocked_in : "the kernel");
+                     who.text, age.text, grace.text, what.text, where);
     else if (fate == FATE_ORPHANED)
         findings_add(findings, claim, "reboot needed: %s held by no process after %s (grace %s)",
                      what.text, age.text, grace.text);
@@ -229,8 +228,8 @@ static void report(const struct trial *trial, size_t place, enum fate fate,
         findings_add(findings, claim, "still freeing %s of %s after %s (grace %s)", what.text,
                      who.text, age.text, grace.text);
     else if (fate == FATE_EXCUSED)
-        findings_add(findings, claim, "leftover: %s holds %s, and cannot die while %s", who.text,
-                     what.text, holder->excuse);
+        findings_add(findings, claim, "leftover: %s holds %s, and cannot die while %s (in %s)",
+                     who.text, what.text, holder->excuse, where);
     else if (fate == FATE_HIDDEN)
         findings_add(findings, claim, "leftover: %s with no descriptor in sight, which %s may keep",
                      what.text, who.text);

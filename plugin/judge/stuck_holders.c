@@ -167,3 +167,15 @@ void holders_match(struct inventory *inventory, struct processes *processes,
             match_keeper(holding, processes, doubt, scene);
     }
 }
+
+void holders_excuse(struct inventory *inventory, const struct processes *processes)
+{
+    bool users = !processes->complete;
+    for (size_t i = 0; i < processes->count; i++)
+        users |= processes->items[i].life == LIFE_LIVE && belongs_to_user(&processes->items[i]);
+    for (size_t i = 0; users && i < inventory->contexts.count; i++) {
+        struct process *holder = &inventory->holdings[i].holder;
+        if (holder->plain_wait && !holder->excuse)
+            holder->excuse = "a user's live process may have a lock that it needs";
+    }
+}

@@ -74,4 +74,10 @@ int holders_spare(const struct inventory *inventory, const struct process *proce
 void holders_match(struct inventory *inventory, struct processes *processes,
                    const struct scene *scene);
 
+/*
+ * A live process can hold a lock for as long as it likes (a pipe's, for one), and so keep another
+ * from dying. Excuses the holders that are in a plain wait while any user has a live process.
+ */
+void holders_excuse(struct inventory *inventory, const struct processes *processes);
+
 #endif

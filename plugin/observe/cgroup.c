@@ -60,15 +60,17 @@ void cgroup_parse(char *text, struct cgroup *cgroup)
     }
 }
 
-bool cgroup_frozen_by_user(int sys, const struct cgroup *cgroup)
+enum frozen cgroup_frozen(int sys, const struct cgroup *cgroup)
 {
     /* Schedulers keep their paths short, so one that did not fit is a user's. */
     if (strlen(cgroup->freezer) == sizeof(cgroup->freezer) - 1)
-        return true;
+        return FROZEN_BY_USER;
     char path[PATH_MAX];
     char state[16];
     struct stat file;
     TEXT_FORMAT(path, "fs/cgroup/freezer%s/freezer.state", cgroup->freezer);
-    return fstatat(sys, path, &file, 0) == 0 && file.st_uid != 0 &&
-           file_read_value(sys, path, state, sizeof(state)) > 0 && strcmp(state, "THAWED") != 0;
+    if (fstatat(sys, path, &file, 0) < 0 || file_read_value(sys, path, state, sizeof(state)) <= 0 ||
+        strcmp(state, "THAWED") == 0)
+        return FROZEN_NOT;
+    return file.st_uid == 0 ? FROZEN_BY_ROOT : FROZEN_BY_USER;
 }

@@ -13,7 +13,13 @@ struct cgroup {
 /* Reads the text of /proc/PID/cgroup, v1 or v2, and cuts it up. */
 void cgroup_parse(char *text, struct cgroup *cgroup);
 
-/* Whether the process sits frozen in a v1 freezer that a user controls. `sys` is /sys. */
-bool cgroup_frozen_by_user(int sys, const struct cgroup *cgroup);
+enum frozen {
+    FROZEN_NOT,
+    FROZEN_BY_ROOT,
+    FROZEN_BY_USER
+};
+
+/* Whose v1 freezer holds the process. A kill gets through the v2 one. `sys` is /sys. */
+enum frozen cgroup_frozen(int sys, const struct cgroup *cgroup);
 
 #endif

@@ -251,9 +251,11 @@ void process_explain(int sys, struct process *process)
                     sizeof(stack));
     file_read_value(AT_FDCWD, path_of(process->pid, process->thread, "wchan").text, wait,
                     sizeof(wait));
+    enum frozen frozen = cgroup_frozen(sys, &process->cgroup);
+    process->plain_wait = frozen == FROZEN_NOT && !strstr(stack, " [");
     if (strstr(stack, " fuse_") || strcmp(wait, "request_wait_answer") == 0)
         process->excuse = "it waits for a FUSE file system";
-    else if (cgroup_frozen_by_user(sys, &process->cgroup))
+    else if (frozen == FROZEN_BY_USER)
         process->excuse = "its owner has frozen it";
     describe_stack(stack, process);
     if (!*process->blocked_in && strcmp(wait, "0") != 0)

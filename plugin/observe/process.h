@@ -33,6 +33,7 @@ struct process {
     /* From process_explain(). */
     char blocked_in[120]; /* kernel functions, innermost first */
     const char *excuse;   /* how a user keeps it from dying (a literal), or NULL */
+    bool plain_wait;      /* in no kernel module and no freezer: any lock could be the cause */
 };
 
 struct processes {

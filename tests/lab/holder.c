@@ -107,6 +107,20 @@ static void register_with_ring(void)
     NEED(syscall(SYS_io_uring_register, ring, IORING_REGISTER_FILES, &device, 1) == 0);
 }
 
+/* A splice keeps the pipe's lock while it waits for data, and no signal ends a wait for that. */
+static void wait_for_pipe_lock(void)
+{
+    int sockets[2];
+    int ends[2];
+    char byte;
+    NEED(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) == 0 && pipe(ends) == 0);
+    if (fork() == 0)
+        _exit(splice(sockets[0], NULL, ends[1], NULL, 1, 0) < 0);
+    NEED(fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0);
+    while (read(ends[0], &byte, 1) < 0)
+        usleep(1000);
+}
+
 static int way_is(const char *name)
 {
     return strcmp(arguments[3], name) == 0;
@@ -138,6 +152,8 @@ int main(int count, char **argv)
     }
 
     announce();
+    if (way_is("pipe"))
+        wait_for_pipe_lock();
     if (way_is("stat"))
         stat(argv[4], &(struct stat){0});
     if (!way_is("cycle"))

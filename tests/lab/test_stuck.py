@@ -156,6 +156,14 @@ def test_a_rank_that_its_owner_blocks_in_fuse_does_not_drain(node):
     assert "cannot die while it waits for a FUSE file system" in only(hook(node, "epilog"), "warn")
 
 
+def test_a_rank_that_waits_for_a_live_processs_lock_does_not_drain(node):
+    hook(node, "prolog")
+    pid = hold(node, "pipe")
+    wait_until(lambda: "State:\tD" in node.read(f"/proc/{pid}/status"), "state D")
+    kill(node, pid)
+    assert "may have a lock that it needs (in pipe_read" in only(hook(node, "epilog"), "warn")
+
+
 def test_a_rank_that_its_owner_freezes_does_not_drain(node):
     step = "/sys/fs/cgroup/freezer/slurm/uid_65534/job_41/step_1"
     hook(node, "prolog")
@@ -197,10 +205,10 @@ def test_queue_pairs_used_up_by_a_co_tenant_are_no_fault(node):
     node.run(f"mkdir -p {group} && echo +rdma > {group}/../cgroup.subtree_control && "
              f"echo 'rxe0 hca_object=100' > {group}/rdma.max")
     join = f"echo $$ > {group}/cgroup.procs && exec "
-    node.start(join + "holder rxe0 94 stay").wait_for("ready")
+    node.start(join + "holder rxe0 96 stay").wait_for("ready")
     check = shlex.join(map(str, node.railcheck_command("check", "--json")))
     message = only(Report(node.run(join + check, check=False)), "warn")
-    assert "rxe0/1 self-test unchecked" in message and "queue pair" in message
+    assert "rxe0/1 self-test unchecked" in message and "Resource temporarily unavailable" in message
 
 
 def test_a_driver_call_that_never_returns_drains_and_leaves_one_worker(node):

@@ -82,8 +82,9 @@ static void look(msec now)
             if (copies[j].pid == w.inventory.contexts.items[i].creator)
                 holding_assign(&w.inventory.holdings[i], &copies[j], &w.scene);
     }
-    holders_match(&w.inventory, &(struct processes){!w.incomplete, w.process_count, copies},
-                  &w.scene);
+    struct processes processes = {!w.incomplete, w.process_count, copies};
+    holders_match(&w.inventory, &processes, &w.scene);
+    holders_excuse(&w.inventory, &processes);
     stuck_follow(&w.inventory, &w.scene.known, now);
     w.scene.known.count = w.inventory.contexts.count;
     for (size_t i = 0; i < w.inventory.contexts.count; i++)
@@ -198,7 +199,21 @@ TEST(a_process_that_its_user_blocks_never_drains)
     w.config.max_leftover_queue_pairs = 1;
     assert_false(judge_after_grace());
     assert_worst(SEVERITY_WARN, "leftover", "cannot die while it waits for a FUSE");
-    assert_int_equal(stuck_wait_until(&w.inventory, &w.config, EPILOG), EPILOG + STUCK_SETTLE);
+}
+
+TEST(a_plain_wait_drains_only_once_no_user_could_hold_the_lock)
+{
+    struct process *rank = add_process(7, USER, LIFE_BLOCKED, 1);
+    add_context(7);
+    add_process(8, USER + 1, LIFE_LIVE, 0);
+    judge_after_grace();
+    assert_worst(SEVERITY_DRAIN, "unkillable", "won't die");
+    rank->plain_wait = true;
+    judge(EPILOG + HOUR);
+    assert_worst(SEVERITY_WARN, "leftover", "may have a lock");
+    w.process_count--;
+    judge(EPILOG + 2 * HOUR);
+    assert_worst(SEVERITY_DRAIN, "unkillable", "won't die");
 }
 
 TEST(a_rule_that_is_off_neither_waits_nor_reports)
@@ -394,6 +409,7 @@ int main(void)
         CASE(slow_freeing_drains_only_once_it_stands_still),
         CASE(a_process_that_runs_or_waits_for_a_processor_is_not_stuck),
         CASE(a_process_that_its_user_blocks_never_drains),
+        CASE(a_plain_wait_drains_only_once_no_user_could_hold_the_lock),
         CASE(a_rule_that_is_off_neither_waits_nor_reports),
         CASE(a_context_that_nothing_holds_drains),
         CASE(a_service_with_its_own_context_does_not_explain_an_orphan),
