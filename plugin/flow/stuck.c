@@ -182,9 +182,9 @@ static void count_work(void *argument)
         search->failure = errno ? errno : EIO;
 }
 
-static bool work(struct run *run, struct search *search, void (*step)(void *))
+static bool work(struct run *run, struct search *search, enum work_kind kind, void (*step)(void *))
 {
-    if (!run_work(run, WORK_RESOURCES, WHAT, step, search))
+    if (!run_work(run, kind, WHAT, step, search))
         return false;
     if (search->failure == EPROTONOSUPPORT)
         findings_add(&run->findings, (struct claim){.severity = SEVERITY_INFO},
@@ -209,7 +209,7 @@ static void remember(struct search *search)
 static bool survey(struct run *run, struct search *search, msec *now)
 {
     *now = clock_now();
-    if (!work(run, search, survey_work))
+    if (!work(run, search, WORK_RESOURCES, survey_work))
         return false;
     stuck_follow(&search->inventory, &search->scene.known, *now);
     remember(search);
@@ -285,19 +285,20 @@ static bool search_and_judge(struct run *run, struct search *search)
         save(run, search);
     /* A stuck process may hold the very lock that counting takes. The verdict stands without it. */
     bool counted = !stuck_needs_amounts(&search->inventory, &search->scene, &run->config) ||
-                   work(run, search, count_work);
+                   work(run, search, WORK_COUNT, count_work);
     return stuck_judge(&search->inventory, &search->scene, &run->config, now, &run->findings) &&
            counted;
 }
 
 static void list_adapters(const struct look *look, struct adapters *adapters)
 {
+    const char *last = "";
     for (size_t i = 0; i < look->count; i++) {
         const struct port_facts *port = &look->ports[i];
-        size_t count = adapters->count;
-        if (!port->unwatched &&
-            (!count || strcmp(adapters->items[count - 1].name, port->device) != 0))
-            TEXT_COPY(adapters->items[adapters->count++].name, port->device);
+        if (port->unwatched || strcmp(port->device, last) == 0)
+            continue;
+        last = port->device;
+        text_copy(adapters->items[adapters->count++].name, DEVICE_SIZE, last);
     }
 }
 

@@ -1,7 +1,6 @@
 """The scan for stuck resources, in a soft-RoCE guest. Emulated, so only the ratios mean much."""
 
 import shlex
-import statistics
 
 from rig import bench
 
@@ -14,9 +13,9 @@ def command(node, *arguments):
 
 
 def seconds(node, command):
-    """The median of some runs, timed in the guest."""
+    """The best of some runs, timed in the guest: emulation only ever adds noise."""
     loop = f"TIMEFORMAT=%R; for _ in $(seq {ROUNDS}); do time {command} >/dev/null 2>&1; done; :"
-    return statistics.median(map(float, node.run(["bash", "-c", loop], timeout=600).stderr.split()))
+    return min(map(float, node.run(["bash", "-c", loop], timeout=600).stderr.split()))
 
 
 def test_cost_by_queue_pairs(lab):
