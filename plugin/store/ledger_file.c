@@ -1,7 +1,10 @@
 #include "store/ledger_file.h"
 
 #include <errno.h>
+#include <string.h>
+#include <sys/param.h>
 
+#include "base/text.h"
 #include "store/fields.h"
 
 #define LEDGER(member) FIELD(struct ledger, member)
@@ -85,12 +88,41 @@ static json_t *encode_account(const struct account *account)
     return object;
 }
 
-static json_t *encode_accounts(const struct accounts *accounts)
+static bool is_untouched(const struct account *account)
 {
-    json_t *object = json_object();
-    for (size_t i = 0; i < accounts->count; i++)
-        json_object_set_new(object, accounts->items[i].name, encode_account(&accounts->items[i]));
-    return object;
+    return !account->raw && !account->total && !account->stale && !account->missed_since &&
+           !strpbrk(account->name, "/*");
+}
+
+/* The place of a set of names in "zero_sets", where it is added if it is new. */
+static json_int_t place_of_set(json_t *sets, const char *names)
+{
+    size_t place = 0;
+    const json_t *set;
+    json_array_foreach (sets, place, set)
+        if (strcmp(json_string_value(set), names) == 0)
+            return (json_int_t)place;
+    json_array_append_new(sets, json_string(names));
+    return (json_int_t)place;
+}
+
+/*
+ * Most counters have only ever read 0, and most ports have the same ones. Writing their names once
+ * saves half of a hook's work. Each name ends in a slash, with a star before it if it is narrow.
+ */
+static json_t *encode_accounts(const struct accounts *accounts, json_t *sets)
+{
+    char zeros[COUNTERS_MAX * (COUNTER_NAME_SIZE + 1) + 1];
+    char *end = stpcpy(zeros, "");
+    json_t *others = json_object();
+    for (size_t i = 0; i < accounts->count; i++) {
+        const struct account *account = &accounts->items[i];
+        if (is_untouched(account))
+            end = stpcpy(stpcpy(end, account->name), account->narrow ? "*/" : "/");
+        else
+            json_object_set_new(others, account->name, encode_account(account));
+    }
+    return json_pack("{sI so}", "zero_set", place_of_set(sets, zeros), "others", others);
 }
 
 json_t *ledger_encode(const struct ledger *ledger)
@@ -102,26 +134,48 @@ json_t *ledger_encode(const struct ledger *ledger)
     for (size_t i = 0; i < ledger->job_count; i++)
         json_object_set_new(jobs, ledger->jobs[i].id, fields_encode(job_fields, &ledger->jobs[i]));
     json_t *ports = json_object();
+    json_t *sets = json_array();
     for (size_t i = 0; i < ledger->port_count; i++) {
         const struct ledger_port *port = &ledger->ports[i];
         json_t *object = fields_encode(port_fields, port);
-        json_object_set_new(object, "counters", encode_accounts(&port->near));
-        json_object_set_new(object, "far.counters", encode_accounts(&port->far_accounts));
+        json_object_set_new(object, "counters", encode_accounts(&port->near, sets));
+        if (port->far_accounts.count > 0)
+            json_object_set_new(object, "far.counters", encode_accounts(&port->far_accounts, sets));
         json_object_set_new(ports, port->id, object);
     }
     json_t *object = fields_encode(ledger_fields, ledger);
     json_object_set_new(object, "drains", drains);
     json_object_set_new(object, "jobs", jobs);
     json_object_set_new(object, "ports", ports);
+    json_object_set_new(object, "zero_sets", sets);
     return object;
 }
 
 /* Each ledger_add_*() that fails for want of room, not memory, leaves the EBADMSG set here. */
-static int decode_accounts(struct accounts *accounts, json_t *object)
+static int decode_zeros(struct accounts *accounts, const char *names)
 {
+    for (const char *end; names && (end = strchr(names, '/')); names = end + 1) {
+        char name[COUNTER_NAME_SIZE];
+        size_t length = strcspn(names, "*/");
+        text_copy(name, MIN(sizeof(name), length + 1), names);
+        errno = EBADMSG;
+        struct account *account = ledger_add_account(accounts, text_clean(name));
+        if (!account)
+            return -1;
+        account->narrow = names[length] == '*';
+    }
+    return 0;
+}
+
+static int decode_accounts(struct accounts *accounts, const json_t *object, const json_t *sets)
+{
+    const json_t *place = json_object_get(object, "zero_set");
+    if (place && decode_zeros(accounts, json_string_value(json_array_get(
+                                            sets, (size_t)json_integer_value(place)))) < 0)
+        return -1;
     const char *name;
     json_t *value;
-    json_object_foreach (object, name, value) {
+    json_object_foreach (json_object_get(object, "others"), name, value) {
         errno = EBADMSG;
         struct account *account = ledger_add_account(accounts, name);
         if (!account || fields_decode(account_fields, account, value) < 0 ||
@@ -137,7 +191,7 @@ static int decode_accounts(struct accounts *accounts, json_t *object)
     return 0;
 }
 
-static int decode_ports(struct ledger *ledger, json_t *ports)
+static int decode_ports(struct ledger *ledger, json_t *ports, const json_t *sets)
 {
     const char *id;
     json_t *value;
@@ -145,8 +199,8 @@ static int decode_ports(struct ledger *ledger, json_t *ports)
         errno = EBADMSG;
         struct ledger_port *port = ledger_add_port(ledger, id);
         if (!port || fields_decode(port_fields, port, value) < 0 ||
-            decode_accounts(&port->near, json_object_get(value, "counters")) < 0 ||
-            decode_accounts(&port->far_accounts, json_object_get(value, "far.counters")) < 0)
+            decode_accounts(&port->near, json_object_get(value, "counters"), sets) < 0 ||
+            decode_accounts(&port->far_accounts, json_object_get(value, "far.counters"), sets) < 0)
             return -1;
     }
     return 0;
@@ -182,7 +236,8 @@ int ledger_decode(struct ledger *ledger, json_t *object)
     if (fields_decode(ledger_fields, ledger, object) == 0 && ledger->looked <= ledger->now &&
         decode_drains(ledger, json_object_get(object, "drains")) == 0 &&
         decode_jobs(ledger, json_object_get(object, "jobs")) == 0 &&
-        decode_ports(ledger, json_object_get(object, "ports")) == 0)
+        decode_ports(ledger, json_object_get(object, "ports"),
+                     json_object_get(object, "zero_sets")) == 0)
         return 0;
     int saved = errno;
     ledger_clear(ledger);
