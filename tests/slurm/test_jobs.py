@@ -32,7 +32,7 @@ def test_healthy_job_makes_no_call_to_slurmctld(cluster):
 
     def calls_for_a_job():
         def calls():
-            counted = re.findall(r"(\w+) +\( *\d+\) count:(\d+)", slurm.run("sdiag").stdout)
+            counted = re.findall(r"([A-Z_]+) +\( *\d+\) count:(\d+)", slurm.run("sdiag").stdout)
             return {name: int(count) for name, count in counted}
         slurm.run("sdiag", "--reset")
         slurm.submit(options="-N4")
@@ -92,7 +92,7 @@ def test_array_task_is_requeued_alone(known):
     array = slurm.submit(f"until [ -e {known.shared}/go ]; do sleep 0.1; done",
                          "--array=1-2 --exclusive --hold -x n3,n4")
     slurm.scontrol("release", f"{array.id}_1")
-    wait_until(lambda: len(list(known.shared.glob("*.starts"))) == 2, "the first task")
+    wait_until(lambda: len(list(known.shared.glob("*.starts"))) == 1, "the first task")
     known.n2.port.set_state("DOWN")
     slurm.scontrol("release", f"{array.id}_2")  # the last task has the id of the whole array
     array.wait_requeued()
