@@ -30,6 +30,7 @@ struct outcome {
     uint8_t result; /* enum result */
     uint8_t rung;   /* enum rung: the last one tried */
     bool wrong_data;
+    bool not_offered; /* self_test(): this port never can be tested */
     uint32_t microseconds;
     uint64_t bytes;
     char why[120]; /* unless it passed */

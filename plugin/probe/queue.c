@@ -8,7 +8,8 @@
 
 #define SMALL_SIZE 64
 #define WORDS (SCRATCH_SIZE / sizeof(uint64_t))
-#define DEPTH 16 /* transfers in flight under load */
+#define DEPTH 64 /* requests in flight */
+#define LOAD_WRITES 16
 #define HOP_LIMIT 64
 #define OVERDUE ((msec)400)
 #define SEQUENCE_MASK 0xffffff
@@ -141,6 +142,7 @@ int queue_connect(struct queue *queue, const struct route *route, const struct e
 int queue_start(struct queue *queue, bool patient, struct error *error)
 {
     struct ibv_qp_attr attributes;
+    queue->patient = patient;
     int mask = queue_send_attributes(&queue->endpoint, patient, &attributes);
     return modify(queue, &attributes, mask, error);
 }
@@ -154,11 +156,15 @@ int queue_expose(struct queue *queue, struct target *target, struct error *error
     return 0;
 }
 
+/*
+ * Some drivers renew their retries only when a whole message has arrived, and so give up on a link
+ * that is merely lossy. A patient write is the same burst of packets, as many short messages.
+ */
 static int post(struct queue *queue, const struct target *target, enum rung rung, int count)
 {
+    int pieces = queue->patient && rung == RUNG_WRITE && count == 1 ? DEPTH : 1;
     struct ibv_sge piece = {
-        .addr = (uintptr_t)queue->scratch->words,
-        .length = rung == RUNG_SMALL ? SMALL_SIZE : SCRATCH_SIZE,
+        .length = rung == RUNG_SMALL ? SMALL_SIZE : SCRATCH_SIZE / pieces,
         .lkey = queue->scratch->region->lkey,
     };
     struct ibv_send_wr *refused;
@@ -166,11 +172,14 @@ static int post(struct queue *queue, const struct target *target, enum rung rung
         .sg_list = &piece,
         .num_sge = 1,
         .opcode = rung == RUNG_READ ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
-        .wr.rdma = {.remote_addr = target->address, .rkey = target->key},
+        .wr.rdma.rkey = target->key,
     };
     int failure = ibv_req_notify_cq(queue->completions, 0);
-    for (int left = count; left > 0 && !failure; left--) {
-        request.send_flags = left == 1 ? IBV_SEND_SIGNALED : 0;
+    for (int left = count * pieces - 1; left >= 0 && !failure; left--) {
+        size_t offset = (size_t)(left % pieces) * piece.length;
+        piece.addr = (uintptr_t)queue->scratch->words + offset;
+        request.wr.rdma.remote_addr = target->address + offset;
+        request.send_flags = left == 0 ? IBV_SEND_SIGNALED : 0;
         failure = ibv_post_send(queue->pair, &request, &refused);
     }
     return failure;
@@ -241,7 +250,7 @@ int queue_climb(struct queue *queue, const struct target *target, msec load, str
         write_and_read_back(queue, target, 1, watch, outcome) < 0)
         return -1;
     for (msec until = clock_now() + load; clock_left(until) > 0;)
-        if (write_and_read_back(queue, target, DEPTH, watch, outcome) < 0)
+        if (write_and_read_back(queue, target, LOAD_WRITES, watch, outcome) < 0)
             return -1;
     scratch_give_back(queue->adapter, queue->scratch);
     queue->scratch = NULL;

@@ -25,6 +25,7 @@ struct queue {
     struct ibv_qp *pair;
     struct scratch *scratch;
     struct endpoint endpoint;
+    bool patient;
 };
 
 /* How a probe waits for the network. */

@@ -42,6 +42,7 @@ struct rail {
     uint8_t link_layer; /* enum link_layer */
     uint8_t label;      /* its place in the `rails` setting, from 1; or 0 */
     uint16_t mtu;       /* bytes */
+    char why[80];       /* its state is unknown */
 
     struct ip gid; /* InfiniBand: the subnet prefix and the port's GUID */
     uint16_t lid;
@@ -74,7 +75,7 @@ void rails_label(struct rails *rails, const char *setting);
 
 size_t rails_working(const struct rails *rails);
 
-/* Tells this port from every other of the cluster. */
+/* Tells the port from the others of its node, and from itself on another network. */
 uint64_t rail_key(const struct rail *rail);
 
 struct pairing {

@@ -25,10 +25,12 @@ static int find_route(struct adapter *adapter, int port, struct route *route, st
     if (described < 0)
         return -1;
     errno = ENOTSUP;
-    if (rail.state != RAIL_ACTIVE)
-        return error_set(error, "%s",
-                         rail.state == RAIL_UNSUPPORTED ? "the adapter is not InfiniBand or RoCE"
-                                                        : "the port is not active");
+    if (rail.state == RAIL_UNSUPPORTED)
+        return error_set(error, "the adapter is not InfiniBand or RoCE");
+    if (rail.state != RAIL_ACTIVE) {
+        errno = ENETDOWN;
+        return error_set(error, "the port is not active");
+    }
     if (route_choose(&rail, &rail, route) || (route->ethernet && !ip_is_set(&route->near.ip)))
         return error_set(error, "the port has no address or P_Key that it can reach itself by");
     return 0;
@@ -56,11 +58,14 @@ struct outcome self_test(const char *device, int port, msec deadline)
     struct target target;
     struct error error;
     struct adapter *adapter = adapter_open(device, &error);
-    if (!adapter || join(adapter, port, queues, &target, &error) < 0)
+    if (!adapter || join(adapter, port, queues, &target, &error) < 0) {
+        outcome.not_offered = errno == ENOTSUP;
         outcome_set(&outcome, is_adapter_fault(errno) ? RESULT_FAILED : RESULT_UNCHECKED, "%s",
                     error.text);
-    else if (queue_climb(&queues[0], &target, 0, &watch, &outcome) < 0 && is_adapter_fault(errno))
+    } else if (queue_climb(&queues[0], &target, 0, &watch, &outcome) < 0 &&
+               is_adapter_fault(errno)) {
         outcome.result = RESULT_FAILED;
+    }
     if (outcome.result == RESULT_FAILED && outcome.rung >= RUNG_SMALL && !outcome.wrong_data &&
         (2 * watch.stalled > watch.waited || !adapter_port_active(adapter, (uint8_t)port)))
         outcome_set(&outcome, RESULT_UNCHECKED, "the node was too busy, or the port went down");
