@@ -33,6 +33,7 @@ static void trace_in_worker(void *argument)
         .deadline = clock_now() + MIN(TRACE_TIME, clock_left(run->deadline) / 2),
     };
     trace_read(&engine, channel, tracing->lid, &tracing->trace);
+    watchdog_done();
     mad_devices_close(&devices);
 }
 

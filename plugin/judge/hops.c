@@ -142,9 +142,8 @@ static void judge_errors(const struct links *links, struct claim claim, struct f
             TEXT_FORMAT(cable, ", on its cable to %s port %d", at->other->node.name,
                         at->other->port);
         claim.counter = port_error_name(at->kind);
-        findings_add(findings, claim, "path to %s: %s port %d has counted %" PRIu64 " %s%s",
-                     claim.peer, at->end->node.name, at->end->port, at->count,
-                     counter_meaning(claim.counter)->meaning, cable);
+        findings_add(findings, claim, "path to %s: %s port %d has %s=%" PRIu64 "%s", claim.peer,
+                     at->end->node.name, at->end->port, claim.counter, at->count, cable);
     }
 }
 

@@ -74,7 +74,7 @@ static void push_lower(int sys, const char *interface, const char *entry, struct
         return;
     for (const char *name; stack->count < STACK_MAX && (name = file_next_name(listing));)
         if (text_starts(name, LOWER))
-            TEXT_COPY(stack->names[stack->count++], name + strlen(LOWER));
+            text_copy(stack->names[stack->count++], IF_NAMESIZE, name + strlen(LOWER));
     closedir(listing);
 }
 
@@ -85,7 +85,7 @@ void ethernet_find_members(int sys, const struct port_facts *port, struct member
     if (members->bonded)
         push_lower(sys, port->netdev, "master", &stack);
     else
-        TEXT_COPY(stack.names[stack.count++], port->netdev);
+        text_copy(stack.names[stack.count++], IF_NAMESIZE, port->netdev);
 
     for (size_t i = 0; i < stack.count && members->count < MEMBERS_MAX; i++) {
         const char *name = stack.names[i];
@@ -94,7 +94,7 @@ void ethernet_find_members(int sys, const struct port_facts *port, struct member
         if (stack.count > before)
             members->bonded |= has(sys, name, "bonding");
         else if (carries(sys, name, port))
-            TEXT_COPY(members->names[members->count++], name);
+            text_copy(members->names[members->count++], IF_NAMESIZE, name);
     }
 }
 
@@ -127,30 +127,25 @@ static bool call_ethtool(int socket, const char *interface, void *command)
     return ioctl(socket, SIOCETHTOOL, &request) == 0;
 }
 
-/* Returns how many there are, or 0. A length of 0 asks every kernel for all of them. */
-static size_t fetch(const struct statistics *statistics, const char *interface)
-{
-    *statistics->names =
-        (struct ethtool_gstrings){.cmd = ETHTOOL_GSTRINGS, .string_set = ETH_SS_STATS};
-    *statistics->values = (struct ethtool_stats){.cmd = ETHTOOL_GSTATS};
-    bool whole = call_ethtool(statistics->socket, interface, statistics->names) &&
-                 call_ethtool(statistics->socket, interface, statistics->values) &&
-                 statistics->names->len == statistics->values->n_stats;
-    return whole ? statistics->names->len : 0;
-}
-
 static void read_member(const struct statistics *statistics, const char *interface, bool bonded,
                         struct counters *counters, const struct counter_choice *choice)
 {
-    size_t count = fetch(statistics, interface);
-    for (size_t i = 0; i < count; i++) {
+    /* A length of 0 asks every kernel for all that there are. */
+    *statistics->names =
+        (struct ethtool_gstrings){.cmd = ETHTOOL_GSTRINGS, .string_set = ETH_SS_STATS};
+    *statistics->values = (struct ethtool_stats){.cmd = ETHTOOL_GSTATS};
+    if (!call_ethtool(statistics->socket, interface, statistics->names))
+        return;
+    bool known = call_ethtool(statistics->socket, interface, statistics->values) &&
+                 statistics->values->n_stats == statistics->names->len;
+    for (size_t i = 0; i < statistics->names->len; i++) {
         char name[COUNTER_NAME_SIZE] = {0};
         memcpy(name, &statistics->names->data[i * ETH_GSTRING_LEN], ETH_GSTRING_LEN);
         if (!choice->wanted(choice->context, name) ||
             (bonded && !TEXT_APPEND(name, "@%s", interface)))
             continue;
         struct counter *counter = counters_add(counters, name);
-        if (counter) {
+        if (counter && known) {
             counter->value = statistics->values->data[i];
             counter->known = true;
         }

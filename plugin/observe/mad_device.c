@@ -56,8 +56,10 @@ static bool read_packet(int fd, struct mad_packet *packet)
 static int receive_packet(struct mad_wire *wire, struct mad_packet *packet, msec deadline)
 {
     struct mad_devices *devices = (struct mad_devices *)wire;
+    /* Hides the array's size from _FORTIFY_SOURCE, whose __poll_chk() ibsim does not intercept. */
+    struct pollfd *volatile files = devices->files;
     for (;;) {
-        int ready = poll(devices->files, devices->count, clock_left(deadline));
+        int ready = poll(files, devices->count, clock_left(deadline));
         if (ready == 0 || (ready < 0 && errno != EINTR))
             return ready;
         for (size_t i = 0; ready > 0 && i < devices->count; i++) {

@@ -58,8 +58,8 @@ static struct pcie_link read_narrowest(int device)
 
 static void read_total(int device, const char *path, const char *name, struct counters *counters)
 {
-    char text[2048];
-    if (file_read_value(device, path, text, sizeof(text)) < 0)
+    char text[2048] = "";
+    if (file_read_value(device, path, text, sizeof(text)) < 0 && errno == ENOENT)
         return;
     struct counter *counter = counters_add(counters, name);
     const char *total = strstr(text, "TOTAL_ERR_");
