@@ -35,7 +35,7 @@ def test_the_hook_against_an_empty_one(pbs):
     log = pbs.log(pbs.n1)
     assert "railcheck: error" not in log
     for event in "begin", "epilogue":
-        times = [re.findall(rf"label=hook_execjob_{event}_{hook}_\S+ .*walltime=([\d.]+)", log)
+        times = [re.findall(rf"{event}_{hook}_\S+ action=mom_process_hooks walltime=([\d.]+)", log)
                  for hook in ("railcheck", empty)]
         assert [len(samples) for samples in times] == [JOBS, JOBS]
         ours, theirs = (statistics.median(map(float, samples)) for samples in times)

@@ -95,7 +95,7 @@ class NamespaceComplex(Complex):
         for name in list(self.added_hooks):
             self.delete_hook(name)
         self.install(**self.settings)
-        self.periodic(False)
+        self.stop_health()
         self.run("pbsnodes", "-r", "-C", "", *(node.name for node in self.nodes))
         for node in self.nodes:
             node.reset()
@@ -103,12 +103,14 @@ class NamespaceComplex(Complex):
                      " truncate -s 0 mom_logs/*")
         self.await_free()
 
-    def periodic(self, on):
-        """Have `health` run every second, or never."""
-        self.qmgr(*["set hook railcheck freq=3600"] * (not on),
-                  f"set hook railcheck event {'+=' if on else '-='} exechost_periodic",
-                  *["set hook railcheck freq=1"] * on)
+    def start_health(self):
+        """Have `health` run every second. A MoM keeps its old timer unless the hook is new."""
+        self.remove()
+        create = "create hook railcheck event=exechost_periodic,freq=1,alarm=300"
+        wait_until(lambda: self.run("qmgr", "-c", create, check=False).returncode == 0, "a hook")
+        self.install(**self.settings)
+
+    def stop_health(self):
+        self.qmgr("set hook railcheck event -= exechost_periodic")
         self.await_hook("railcheck")
-        if not on:
-            wait_until(lambda: not self.hub.run("pgrep pbs_python", check=False).stdout,
-                       "the hooks to end")
+        wait_until(lambda: not self.hub.run("pgrep pbs_python", check=False).stdout, "hooks to end")

@@ -122,12 +122,12 @@ class Complex:
     def qmgr(self, *directives):
         return "".join(self.run("qmgr", "-c", directive).stdout for directive in directives)
 
-    def await_hook(self, name):
-        """Wait until every MoM has what the server has of a hook, or of its absence."""
+    def await_hook(self, name, gone=False):
+        """Wait until every MoM has what the server has of a hook, or until none has it."""
         def files(machine, folder):
             return machine.run(f"cd {folder}/hooks; grep -shE '^(event|alarm|enabled|freq)=' "
                                f"{name}.HK; cat {name}.PY {name}.CF", check=False).stdout
-        wanted = files(self.hub, self.server_dir / "home/server_priv")
+        wanted = "" if gone else files(self.hub, self.server_dir / "home/server_priv")
         for node in self.nodes:
             wait_until(lambda: files(node, f"{self.home(node)}/mom_priv") == wanted,
                        f"the hook {name} on {node.name}")
@@ -144,7 +144,7 @@ class Complex:
 
     def remove(self):
         process = self.run(INSTALLER, "remove")
-        self.await_hook("railcheck")
+        self.await_hook("railcheck", gone=True)
         return process
 
     def add_hook(self, events, script, order=1):
@@ -161,7 +161,7 @@ class Complex:
     def delete_hook(self, name):
         self.added_hooks.remove(name)
         self.qmgr(f"delete hook {name}")
-        self.await_hook(name)
+        self.await_hook(name, gone=True)
 
     def vnodes(self):
         """{name: its attributes}"""

@@ -101,7 +101,7 @@ def test_jobs_that_share_a_host(pbs):
     offline = await_offline(pbs, "n1")
     assert second.status["job_state"] == "R"
     second.release()
-    assert second.finish()["Exit_status"] == "0" and "link_downed" in second.stderr
+    assert second.finish()["Exit_status"] == "0" and "link down 3x" in second.stderr
     assert pbs.offline() == offline
 
 
@@ -134,7 +134,7 @@ if pbs.event().job.run_count == 1:
 def test_health_drains_and_resumes(pbs, bad, vnodes):
     node = getattr(pbs, bad)
     node.configure(resume_after_fault="1s")
-    pbs.periodic(True)
+    pbs.start_health()
     node.port.set_state("DOWN")
     await_offline(pbs, *vnodes)
     node.port.set_state("ACTIVE")
@@ -148,7 +148,7 @@ def test_the_admins_offline_is_never_touched(pbs):
     runs = count_runs(pbs.n1)
     pbs.run("pbsnodes", "-o", "-C", "new DIMM", "n1")
     pbs.qmgr("set node n3[1] state = offline")
-    pbs.periodic(True)
+    pbs.start_health()
     for state, offline in ("DOWN", N3), ("ACTIVE", ["n3[1]"]):
         pbs.n1.port.set_state(state)
         pbs.n3.port.set_state(state)
@@ -159,7 +159,7 @@ def test_the_admins_offline_is_never_touched(pbs):
 
 def test_our_comment_goes_when_the_admin_resumes(pbs):
     runs = count_runs(pbs.n1)
-    pbs.periodic(True)
+    pbs.start_health()
     pbs.n1.port.bump(link_downed=10)
     await_offline(pbs, "n1")
     pbs.run("pbsnodes", "-r", "n1")
@@ -196,9 +196,9 @@ def test_a_newline_in_a_reason(pbs):
 
 def test_a_stalled_server_loses_no_offline(pbs):
     runs = count_runs(pbs.n3)
-    pbs.periodic(True)
+    pbs.start_health()
     await_health(runs)
-    pbs.periodic(False)
+    pbs.stop_health()
     job = pbs.submit("1:host=n3", "exit 4", hold=True)
     job.wait_for_script()
     pbs.n3.port.bump(link_downed=3)
@@ -208,7 +208,7 @@ def test_a_stalled_server_loses_no_offline(pbs):
     pbs.stall_server(False)
     assert job.finish()["Exit_status"] == "4"
     await_offline(pbs, *N3)
-    pbs.periodic(True)
+    pbs.start_health()
     wait_until(lambda: all("link down 3x" in text for text in pbs.offline().values()), "comments")
     assert sorted(pbs.offline()) == N3
 

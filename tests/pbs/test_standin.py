@@ -31,7 +31,7 @@ EFFECTS = {
     "no comment": ("offline(None); e.reject('no')", True, {"n1": ""}),
     "exception": ("offline('why'); 1 / 0", True, {}),
     "empty comment": ("offline('')", True, {}),
-    "newline": ("offline('two\\nlines'); e.reject('no')", False, {}),
+    "newline": ("offline('two\\nlines'); e.accept()", True, {}),
 }
 FACTS = """
 facts = [pbs.EXECJOB_BEGIN, pbs.EXECJOB_EPILOGUE, pbs.EXECJOB_ABORT, pbs.EXECHOST_PERIODIC,

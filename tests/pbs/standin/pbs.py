@@ -11,7 +11,7 @@ import traceback
 
 EXECJOB_BEGIN, EXECJOB_EPILOGUE, EXECJOB_ABORT = 0x40, 0x100, 0x40000
 EXECHOST_PERIODIC, EXECHOST_STARTUP = 0x1000, 0x2000
-EVENT_ERROR, EVENT_DEBUG = 4, 4
+EVENT_ERROR, EVENT_DEBUG = 0x1, 0x80
 ND_FREE, ND_OFFLINE = 0, 1
 
 with open(sys.argv[1]) as file:
@@ -58,7 +58,7 @@ class _Job(object):
         self.resources_used = _Used("cput=00:00:01")
 
     def in_ms_mom(self):
-        return _given["primary"]
+        return _given["primary"] and "True"
 
     def is_checkpointed(self):
         return _given.get("checkpointed", False)
@@ -114,7 +114,7 @@ def _run_hook():
     except Exception:
         _result.update(rejected=True, vnodes={}, exception=traceback.format_exc())
     if any("\n" in (change.get("comment") or "") for change in _result["vnodes"].values()):
-        _result.update(rejected=False, vnodes={})
+        _result.update(rejected=True, vnodes={})
 
 
 if __name__ == "__main__":
