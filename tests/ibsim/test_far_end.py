@@ -32,7 +32,7 @@ def test_errors_at_the_switch_drain_that_node_alone(fabric, counter, count):
 
 def test_slurm_shows_the_cable_in_its_reason(cluster):
     hub = cluster.hub
-    with ibsim.Fabric(leaves=1, hosts=5, spines=1, network_of=hub.pid) as fabric:
+    with ibsim.Fabric(leaves=1, hosts=5, spines=1, on=hub) as fabric:
         def health():
             for node in (fabric.node(each.name) for each in cluster.nodes):
                 node.configure(cluster.n1.base_config)

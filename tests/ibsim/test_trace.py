@@ -113,6 +113,18 @@ def test_without_a_subnet_manager_the_dead_link_itself_is_named(fabric):
     assert "ends at leaf5 port 1: the link is not active" in message
 
 
+def test_a_host_is_traced_by_the_lid_that_its_responder_gives(make_cluster):
+    cluster = make_cluster(2)
+    with ibsim.Fabric(leaves=3, hosts=1, spines=1, on=cluster.n1) as fabric:
+        node = fabric.node("n1")
+        lid = fabric.node("n2").lid
+        cluster.n2.start([BUILD / "tests/ibsim/tell_lid", lid]).wait_for("listening")
+        ours = trace(node, "n2")
+        assert ours["peer"] == "n2" and hops(ours["out"])[-1] == (1, 1, lid, "n2")
+        silent = node.run(*node.command("trace", "n2"), check=False)
+        assert silent.returncode == 2 and "cannot trace n2: " in silent.stderr
+
+
 def path_fault(node, lid, nodes):
     """What a hook adds when the peer check blames two paths, and the MADs that it sends in all."""
     lines = []

@@ -108,11 +108,13 @@ class Node:
 
 
 class Fabric:
-    def __init__(self, leaves, hosts, spines, network_of=None):
-        """Only clients in the network namespace of the process `network_of` can reach it."""
-        self._enter = ["nsenter", f"--target={network_of}", "--net"] if network_of else []
+    def __init__(self, leaves, hosts, spines, on=None):
+        """With `on`, a host of a cluster, the simulator and its clients run in its namespaces."""
         self.size = leaves * hosts
         self.dir = Path(tempfile.mkdtemp(prefix="ibsim", dir="/dev/shm"))
+        self._enter = []
+        if on:
+            self._enter = ["nsenter", f"--target={on.pid}", "--net", "--mount", f"--wd={self.dir}"]
         self.socket = f"railcheck{os.getpid()}x{next(_serial)}"
         self._nodes = {}
         self._processes = []
@@ -172,7 +174,7 @@ class Fabric:
         self.console(*(f"X {slot}" for slot in range(1, CLIENT_SLOTS)))
 
     def run(self, host, *arguments, check=True):
-        process = subprocess.run(list(map(str, arguments)), env=self.environment(host),
+        process = subprocess.run([*self._enter, *map(str, arguments)], env=self.environment(host),
                                  cwd=self.dir, capture_output=True, text=True, timeout=PATIENCE)
         if BUILD in Path(arguments[0]).parents:
             self.free_slots()
