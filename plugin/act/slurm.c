@@ -118,6 +118,31 @@ static char *look_up(struct scheduler *scheduler, const struct job *job, struct 
     return text;
 }
 
+/* Returns one field of the job, which the caller frees. */
+static char *look_up_value(struct scheduler *scheduler, const struct job *job, const char *format,
+                           struct error *error)
+{
+    char *text = ASK(scheduler, error, "squeue", "--noheader", "--array", "--states=all", "--jobs",
+                     job->id, format);
+    const char *value = text ? slurm_parse_value(text, job->id) : NULL;
+    if (value)
+        return memmove(text, value, strlen(value) + 1);
+    if (text)
+        error_set(error, "squeue does not know job %s", job->id);
+    free(text);
+    return NULL;
+}
+
+/* A job that does not run was requeued by another node, or has ended and must stay so. */
+static enum requeue_result requeued_already(const struct slurm_job *record, const struct job *job,
+                                            struct error *error)
+{
+    if (record->restarts > job->restarts)
+        return REQUEUE_DONE;
+    error_set(error, "it has ended already");
+    return REQUEUE_FAILED;
+}
+
 static enum requeue_result requeue(struct scheduler *scheduler, const struct job *job,
                                    struct error *error)
 {
@@ -126,17 +151,16 @@ static enum requeue_result requeue(struct scheduler *scheduler, const struct job
     if (!text)
         return REQUEUE_FAILED;
     enum requeue_result result = REQUEUE_DONE;
-    /* One that is not running has been requeued by another node, or cancelled and must stay so. */
-    if (!record.batch || !record.requeueable)
+    if (!record.batch || !record.requeueable) {
         result = REQUEUE_NOT_ALLOWED;
-    else if (record.running &&
-             ORDER(scheduler, error, "scontrol", "requeue", "Incomplete", record.whole) < 0)
-        result = REQUEUE_FAILED;
-    free(text);
-    if (result == REQUEUE_FAILED && (text = look_up(scheduler, job, &record, NULL))) {
-        result = record.running ? REQUEUE_FAILED : REQUEUE_DONE;
+    } else if (!record.running) {
+        result = requeued_already(&record, job, error);
+    } else if (ORDER(scheduler, error, "scontrol", "requeue", "Incomplete", record.whole) < 0) {
         free(text);
+        text = look_up(scheduler, job, &record, NULL);
+        result = text && !record.running ? requeued_already(&record, job, error) : REQUEUE_FAILED;
     }
+    free(text);
     return result;
 }
 
@@ -187,9 +211,12 @@ static int exclude(struct scheduler *scheduler, const struct job *job,
 {
     struct slurm_job record;
     char *text = look_up(scheduler, job, &record, error);
+    char *excluded = text ? look_up_value(scheduler, job, SLURM_EXCLUDED_FORMAT, error) : NULL;
     int place = -1;
-    for (int i = 0; text && place < 0 && i < 2 && nodes[i][0]; i++)
+    record.excluded = excluded;
+    for (int i = 0; excluded && place < 0 && i < 2 && nodes[i][0]; i++)
         place = exclude_one(scheduler, job, &record, nodes[i], error) == 0 ? i : -1;
+    free(excluded);
     free(text);
     return place;
 }
@@ -204,17 +231,16 @@ static int cancel(struct scheduler *scheduler, const struct job *job, struct err
 }
 
 /* The comment cannot be appended to. What the site has put there stays; our older note goes. */
-static int add_comment(struct scheduler *scheduler, const struct slurm_job *record,
-                       const char *line, struct error *error)
+static int add_comment(struct scheduler *scheduler, const struct job *job,
+                       const struct slurm_job *record, const char *line, struct error *error)
 {
-    char *old = ASK(scheduler, error, "squeue", "--noheader", "--states=all", "--jobs",
-                    record->name, "--Format=admin_comment:");
+    char *old = look_up_value(scheduler, job, SLURM_COMMENT_FORMAT, error);
     if (!old)
         return -1;
     char *ours = strstr(old, REASON_PREFIX);
     if (ours)
         *ours = '\0';
-    const char *kept = strcmp(text_trim(old), "(null)") == 0 ? "" : text_trim(old);
+    const char *kept = text_trim(old);
     char *change;
     int status = asprintf(&change, "AdminComment=%s%s%s", kept, *kept ? " " : "", line);
     free(old);
@@ -239,7 +265,7 @@ static int tell_at_start(struct scheduler *scheduler, const struct job *job, con
     char *text = look_up(scheduler, job, &record, error);
     if (!text)
         return -1;
-    int status = record.batch ? add_comment(scheduler, &record, line, error)
+    int status = record.batch ? add_comment(scheduler, job, &record, line, error)
                               : ORDER(scheduler, error, "scontrol", "notify", job->id, line);
     free(text);
     return status;

@@ -77,6 +77,34 @@ json_t *slurm_parse_addresses(char *text)
     return addresses;
 }
 
+/* A comment may have several lines, so a record ends only where the next begins. */
+static char *cut_record(char **text)
+{
+    char *record = *text;
+    for (*text = record; (*text = strchr(*text, '\n'));) {
+        size_t digits = strspn(++*text, "0123456789");
+        if (digits > 0 && (*text)[digits] == '\t') {
+            (*text)[-1] = '\0';
+            break;
+        }
+    }
+    return record;
+}
+
+char *slurm_parse_value(char *text, const char *id)
+{
+    while (text) {
+        char *value = cut_record(&text);
+        if (strcmp(strsep(&value, "\t"), id) != 0 || !value)
+            continue;
+        value = text_trim(value);
+        if (strcmp(value, "(null)") == 0)
+            *value = '\0';
+        return value;
+    }
+    return NULL;
+}
+
 int slurm_parse_job(char *text, const char *id, struct slurm_job *job)
 {
     enum {
@@ -86,10 +114,10 @@ int slurm_parse_job(char *text, const char *id, struct slurm_job *job)
         STATE,
         BATCH,
         REQUEUE,
+        RESTARTS,
         PARTITION,
         RESERVATION,
         REQUIRED,
-        EXCLUDED,
         FEATURES,
         FIELDS
     };
@@ -103,10 +131,10 @@ int slurm_parse_job(char *text, const char *id, struct slurm_job *job)
             .running = text_lists("RUNNING CONFIGURING SUSPENDED STOPPED", field[STATE]),
             .batch = strcmp(field[BATCH], "0") != 0,
             .requeueable = strcmp(field[REQUEUE], "0") != 0,
+            .restarts = strtoul(field[RESTARTS], NULL, 10),
             .partitions = field[PARTITION],
             .reservation = field[RESERVATION],
             .required = field[REQUIRED],
-            .excluded = field[EXCLUDED],
             .features = field[FEATURES],
         };
         return 0;
@@ -225,6 +253,15 @@ static bool find_node(char *text, const char *name, const char *partitions, cons
     return false;
 }
 
+static size_t count_among(const struct hostlist *names, const struct hostlist *list)
+{
+    char name[HOST_SIZE];
+    size_t count = 0;
+    for (size_t i = 0; i < hostlist_count(names); i++)
+        count += hostlist_find(list, hostlist_name(names, i, name)) >= 0;
+    return count;
+}
+
 int slurm_has_spare(const char *text, const struct slurm_job *job, const struct hostlist *placed,
                     const char *node, struct error *error)
 {
@@ -234,12 +271,15 @@ int slurm_has_spare(const char *text, const struct slurm_job *job, const struct 
     char *second = strdup(text);
     struct hostlist *excluded = first && second ? hostlist_parse(job->excluded, error) : NULL;
     int found = excluded ? 0 : first && second ? -1 : error_set(error, "%m");
-    if (excluded && find_node(first, node, job->partitions, lost))
-        for (char *rest = second; !found && next_record(&rest, spare, NODE_FIELDS);)
-            found = can_replace(spare, lost, *job->features) &&
-                    strcmp(spare[NODE_NAME], node) != 0 &&
-                    hostlist_find(placed, spare[NODE_NAME]) < 0 &&
-                    hostlist_find(excluded, spare[NODE_NAME]) < 0;
+    if (excluded && find_node(first, node, job->partitions, lost)) {
+        size_t wanted = 1 + count_among(placed, excluded);
+        for (char *rest = second; wanted > 0 && next_record(&rest, spare, NODE_FIELDS);)
+            wanted -= can_replace(spare, lost, *job->features) &&
+                      strcmp(spare[NODE_NAME], node) != 0 &&
+                      hostlist_find(placed, spare[NODE_NAME]) < 0 &&
+                      hostlist_find(excluded, spare[NODE_NAME]) < 0;
+        found = wanted == 0;
+    }
     hostlist_destroy(excluded);
     free(first);
     free(second);

@@ -17,9 +17,9 @@ int slurm_parse_census(char *text, struct census *census, struct error *error);
 json_t *slurm_parse_addresses(char *text);
 
 /* Text that users choose freely is not asked for, as it could pose as another record. */
-#define SLURM_JOB_FORMAT                                                                         \
-    "--Format=JobID:\t,JobArrayID:\t,HetJobID:\t,State:\t,BatchFlag:\t,Requeue:\t,Partition:\t," \
-    "Reservation:\t,ReqNodes:\t,ExcNodes:\t,Feature:"
+#define SLURM_JOB_FORMAT                                                                          \
+    "--Format=JobID:\t,JobArrayID:\t,HetJobID:\t,State:\t,BatchFlag:\t,Requeue:\t,RestartCnt:\t," \
+    "Partition:\t,Reservation:\t,ReqNodes:\t,Feature:"
 
 /* Fields that Slurm has no value for are empty. */
 struct slurm_job {
@@ -28,15 +28,23 @@ struct slurm_job {
     bool running;
     bool batch;
     bool requeueable;
+    unsigned long restarts;
     const char *partitions;
     const char *reservation;
     const char *required;
-    const char *excluded;
+    const char *excluded; /* not filled by slurm_parse_job() */
     const char *features;
 };
 
 /* Finds the record of job `id`. Fails if there is none. */
 int slurm_parse_job(char *text, const char *id, struct slurm_job *job);
+
+/* Slurm 22.05 has the exclusions in the short form only, which can't be mixed with the long. */
+#define SLURM_EXCLUDED_FORMAT "--format=%A\t%x"
+#define SLURM_COMMENT_FORMAT "--Format=JobID:\t,admin_comment:"
+
+/* For those two: the value, which may be empty, for job `id`. NULL if there is no such record. */
+char *slurm_parse_value(char *text, const char *id);
 
 /* For one job. The owner's own text comes last, where it can spoil nothing but the path. */
 #define SLURM_FILE_FORMAT                                                                        \
@@ -50,8 +58,9 @@ int slurm_parse_error_file(char *text, struct error_file *file);
     "--Format=NodeList:\t,PartitionName:\t,StateComplete:\t,CPUs:\t,Memory:\t,Gres:\t,Features:"
 
 /*
- * Whether the job would still fit without `node`: some node of its partition that is in service,
- * and neither among `placed` nor excluded, offers all that `node` does. Returns 1, 0, or -1.
+ * Whether the job would still fit without `node`. That takes a spare for it, and one for each node
+ * of `placed` that is excluded already. A spare is in the same partition, in service, neither among
+ * `placed` nor excluded, and offers all that `node` does. Returns 1, 0, or -1.
  */
 int slurm_has_spare(const char *text, const struct slurm_job *job, const struct hostlist *placed,
                     const char *node, struct error *error);

@@ -36,9 +36,9 @@ SETTINGS = {
 }
 
 
-def _fields(line):
+def _fields(text):
     """One record of `scontrol --oneliner show`."""
-    return dict(re.findall(r"(?:^| )([A-Z][\w:/]*)=(.*?)(?= +[A-Z][\w:/]*=| *$)", line))
+    return dict(re.findall(r"(?:^| )([A-Z][\w:/]*)=(.*?)(?= +[A-Z][\w:/]*=|\s*$)", text, re.S))
 
 
 class Job:
@@ -48,7 +48,8 @@ class Job:
 
     def __getitem__(self, field):
         """A field of `scontrol show job`, such as "JobState", "Restarts" or "ExcNodeList"."""
-        records = map(_fields, self.slurm.scontrol("-o", "show", "job", self.id).splitlines())
+        text = self.slurm.scontrol("-o", "show", "job", self.id)
+        records = map(_fields, re.split(r"\n(?=JobId=)", text))
         return next(record for record in records if record["JobId"] == str(self.id)).get(field)
 
     def _file(self, suffix):
@@ -178,8 +179,8 @@ class Slurm:
         self._start(self.hub, "slurmctld", *options)
         wait_until(lambda: "Running as primary" in self._daemons["ctl"].stderr, "slurmctld")
 
-    def start_slurmd(self, node):
-        self._start(node, "slurmd", "-N", node.name)
+    def start_slurmd(self, node, *options):
+        self._start(node, "slurmd", "-N", node.name, *options)
 
     def stop_daemon(self, machine):
         """Stop a node's slurmd, or the hub's slurmctld."""
@@ -203,10 +204,10 @@ class Slurm:
         node.reboot(diskless)
         self.rejoin(node)
 
-    def rejoin(self, node):
+    def rejoin(self, node, *options):
         """Start slurmd on a guest that has booted, and wait until it has registered."""
         before = self.node(node)["SlurmdStartTime"]
-        self.start_slurmd(node)
+        self.start_slurmd(node, *options)
         wait_until(lambda: self.node(node)["SlurmdStartTime"] not in (before, "None"),
                    f"{node.name} to register")
 
@@ -268,13 +269,14 @@ class Slurm:
     # Looking
 
     def _sinfo(self):
-        lines = self.run("sinfo", "--noheader", "--Node", "--format=%N|%T|%E").stdout
+        fields = "--Format=NodeList:|,StateComplete:|,Reason:"
+        lines = self.run("sinfo", "--noheader", "--Node", fields).stdout
         return [line.split("|", 2) for line in lines.splitlines()]
 
     def drained(self):
         """{name: whole reason} of the nodes that are out of service."""
         return {name: reason for name, state, reason in self._sinfo()
-                if state.startswith(("drain", "down", "fail"))}
+                if re.search("drain|^down|fail", state)}
 
     def node(self, node):
         """The fields of `scontrol show node`."""

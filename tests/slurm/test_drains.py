@@ -93,14 +93,28 @@ def test_drain_is_delivered_when_slurmctld_is_back(known):
     assert job.starts == []
 
 
-def test_job_avoids_a_faulty_node_that_the_cap_keeps_in_service(known):
-    known.configure(max_drained=2)
-    for node in (known.n3, known.n4):
-        known.slurm.drain(node, "railcheck: mlx5_0/1 port is down [port ports=1 drain=1]")
-    known.n1.port.set_state("DOWN")
-    job = known.slurm.submit().wait_requeued()
-    assert (job["ExcNodeList"], job.starts) == ("n1", [])
-    assert list(known.slurm.drained()) == ["n3", "n4"]
+def test_reboot_is_ordered_and_the_node_resumed_after_it(make_cluster):
+    cluster = make_cluster(1)
+    slurm, node, asked = cluster.slurm, cluster.n1, cluster.shared / "asked"
+    node.configure(reboot="yes")
+    node.write(node.local / "reboot", f"#!/bin/sh\ntouch {asked}\n", 0o755)
+    adapter = node.sysfs["mlx5_0"].pci
+    adapter.write("aer_dev_fatal", "TOTAL_ERR_FATAL 0")
+    slurm.start(RebootProgram=node.local / "reboot")
+    job = slurm.hold_nodes()
+    adapter.write("aer_dev_fatal", "TOTAL_ERR_FATAL 1")
+    job.finish()
+    wait_until(asked.exists, "RebootProgram")
+    railcheck(node, "health")
+    assert slurm.drained()["n1"].startswith("railcheck: ")
+
+    slurm.stop_daemon(node)
+    adapter.write("aer_dev_fatal", "TOTAL_ERR_FATAL 0")
+    node.write(node.local / "boot_id", "11111111-2222-3333-4444-555555555555\n")
+    node.run(f"mount --bind {node.local}/boot_id /proc/sys/kernel/random/boot_id")
+    slurm.rejoin(node, "-b")
+    assert slurm.drained()["n1"].startswith("railcheck: ")
+    wait_until(lambda: railcheck(node, "health") and not slurm.drained(), "the resume")
 
 
 def test_32_nodes_that_fail_at_once_settle_at_the_cap(make_cluster):

@@ -115,6 +115,28 @@ def test_heterogeneous_job_is_requeued_whole(known):
     assert list(known.slurm.drained()) == ["n2"]
 
 
+def test_job_cancelled_in_its_prolog_stays_cancelled(known):
+    slurm, node, late = known.slurm, known.n1, known.n1.local / "late"
+    node.write(late, f'#!/bin/sh\ntouch {late}.began\n'
+               f'until [ -e {late}.go ]; do sleep 0.05; done\nexec {node.program} "$@"', 0o755)
+    slurm.plug(f"program={late}", nodes=[node])
+    node.port.set_state("DOWN")
+    job = slurm.submit(options="-w n1")
+    wait_until(late.with_suffix(".began").exists, "the prolog")
+    job.cancel()
+    late.with_suffix(".go").touch()
+    assert (job.wait().state, job["Restarts"]) == ("CANCELLED", "0")
+    assert list(slurm.drained()) == ["n1"] and "was requeued" not in slurm.log(node)
+
+
+def test_two_nodes_that_fail_requeue_the_job_once(known):
+    for node in (known.n1, known.n2):
+        node.port.set_state("DOWN")
+    job = known.slurm.submit(options="-w n1,n2").wait_requeued()
+    assert (job["Restarts"], list(known.slurm.drained())) == ("1", ["n1", "n2"])
+    assert all("was requeued" in known.slurm.log(node) for node in (known.n1, known.n2))
+
+
 def test_job_that_cannot_be_requeued_is_ended(known):
     known.n1.port.set_state("DOWN")
     job = known.slurm.submit(options="--no-requeue -w n1").wait()

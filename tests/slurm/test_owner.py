@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from rig import wait_until
+
 NOBODY = 65534
 
 
@@ -26,10 +28,27 @@ def test_error_file_with_a_pattern_in_its_name(cluster):
     assert "link down 3x" in (cluster.shared / f"my job-nobody-{job.id}.log").read_text()
 
 
+def test_default_output_of_an_array_task_and_of_a_heterogeneous_job(cluster):
+    slurm, script = cluster.slurm, "touch $$.up; until [ -e go ]; do sleep 0.1; done"
+    slurm.run("sbatch", "--array=7", "-w", "n1", "--wrap", script, user="nobody")
+    slurm.submit_heterogeneous(script, "-w n2", "-w n3")
+    wait_until(lambda: len(list(cluster.shared.glob("*.up"))) == 2, "both jobs")
+    wait_until(lambda: "Prolog" not in slurm.run("squeue", "-o%r").stdout, "every prolog")
+    cluster.n1.port.bump(link_downed=3)
+    cluster.n3.port.bump(link_downed=3)
+    (cluster.shared / "go").touch()
+    slurm.wait_empty()
+    assert "node n1" in (cluster.shared / "slurm-1_7.out").read_text()
+    assert "node n3" in (cluster.shared / "slurm-2.out").read_text()
+
+
 def test_requeued_job_says_why(known):
     known.n1.port.set_state("DOWN")
-    job = known.slurm.submit(options="--comment=mine").wait_requeued()
-    assert "n1" in job["AdminComment"] and "mlx5_0/1" in job["AdminComment"]
+    job = known.slurm.submit(options="--comment=mine --hold")
+    known.slurm.scontrol("update", f"JobId={job.id}", "AdminComment=the site's")
+    known.slurm.scontrol("release", job.id)
+    comment = job.wait_requeued()["AdminComment"]
+    assert comment.startswith("the site's railcheck: ") and "n1: mlx5_0/1" in comment
     assert job["Comment"] == "mine"
 
 

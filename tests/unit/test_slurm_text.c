@@ -22,13 +22,39 @@ TEST(the_census_counts_our_drains_alone)
 
 TEST(a_job_is_found_among_the_tasks_of_its_array)
 {
-    char text[] = "42\t41_1\tN/A\tRUNNING\t1\t1\tp\t(null)\t\t\t(null)\n"
-                  "41\t41_2\tN/A\tCOMPLETING\t1\t0\tp\t(null)\tn1\tn[3-4]\ta|b\n";
+    char text[] = "42\t41_1\tN/A\tRUNNING\t1\t1\t0\tp\t(null)\t\t(null)\n"
+                  "41\t41_2\tN/A\tCOMPLETING\t1\t0\t2\tp\t(null)\tn1\ta|b\n";
     struct slurm_job job;
     assert_int_equal(slurm_parse_job(text, "41", &job), 0);
     assert_string_equal(job.whole, "41_2");
     assert_true(job.batch && !job.requeueable && !job.running && !*job.reservation);
-    assert_string_equal(job.excluded, "n[3-4]");
+    assert_string_equal(job.features, "a|b");
+    assert_int_equal(job.restarts, 2);
+}
+
+TEST(a_value_is_found_among_the_components_of_a_job)
+{
+    static const char *const cases[][2] = {
+        {"6", ""}, {"7", ""}, {"8", "two\n2 lines"}, {"9", "last"}, {"10", NULL}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char text[] = "6\t\n7\t(null)\n8\ttwo\n2 lines\n9\tlast\n";
+        const char *value = slurm_parse_value(text, cases[i][0]);
+        if (cases[i][1])
+            assert_string_equal(value, cases[i][1]);
+        else
+            assert_null(value);
+    }
+}
+
+TEST(one_spare_does_not_replace_two_nodes)
+{
+    char text[256] = "n2\tp\tidle\t1\t1\t\t\nn3\tp\tidle\t1\t1\t\t\n";
+    struct hostlist *placed = hostlist_parse("n[1-2]", NULL);
+    struct slurm_job job = {.partitions = "p", .excluded = "n1", .features = ""};
+    assert_int_equal(slurm_has_spare(text, &job, placed, "n2", NULL), 0);
+    TEXT_APPEND(text, "n4\tp\tidle\t1\t1\t\t\n");
+    assert_int_equal(slurm_has_spare(text, &job, placed, "n2", NULL), 1);
+    hostlist_destroy(placed);
 }
 
 TEST(a_spare_must_offer_all_that_the_lost_node_does)
@@ -94,6 +120,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_census_counts_our_drains_alone),
         cmocka_unit_test(a_job_is_found_among_the_tasks_of_its_array),
+        cmocka_unit_test(a_value_is_found_among_the_components_of_a_job),
+        cmocka_unit_test(one_spare_does_not_replace_two_nodes),
         cmocka_unit_test(a_spare_must_offer_all_that_the_lost_node_does),
         cmocka_unit_test(the_error_file_is_named_as_sbatch_names_it),
         cmocka_unit_test(only_addresses_that_differ_from_the_name_are_kept),
