@@ -56,9 +56,11 @@ static bool report(struct run *run, const struct port_test *test)
     else if (outcome->result == RESULT_FAILED && test->tries == TRIES)
         findings_add(&run->findings, claim, "reboot needed: the " WHAT " failed twice: %s",
                      outcome->why);
+    else if (outcome->not_offered)
+        findings_add(&run->findings, note, "has no " WHAT ": %s", outcome->why);
     else if (outcome->result == RESULT_UNCHECKED && test->tries > 0)
         findings_unchecked(&run->findings, test->port, WHAT, outcome->why);
-    return outcome->result == RESULT_PASSED;
+    return outcome->result == RESULT_PASSED || outcome->not_offered;
 }
 
 /* Returns whether every watched port can be tested. One that is not active has its own finding. */

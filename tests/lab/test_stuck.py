@@ -13,9 +13,13 @@ NOBODY = 65534
 AMOUNTS = "1 context, 3 queue pairs, 1 completion queue, 1 memory region (1"
 
 
+def configure(node, **settings):
+    node.configure(**{"spawn": "no", "grace": "2s", "timeout": "20s", **settings})
+
+
 @pytest.fixture
 def node(lab):
-    lab.n1.configure(grace="2s", spawn="no", timeout="20s")
+    configure(lab.n1)
     return lab.n1
 
 
@@ -111,6 +115,8 @@ def test_a_descriptor_in_flight_to_nobody_is_freed(node):
 def test_resources_that_no_process_holds_drain(node):
     """No driver here leaks, so root hides the device in an io_uring, which looks the same."""
     hook(node, "prolog")
+    configure(node, spawn="yes")
+    node.lab.serve(node)  # born during the job, with the job's user, and yet no keeper
     pid = hold(node, "ring", user="root")
     message = only(hook(node, "epilog"), "drain")
     assert "rxe0 reboot needed: " + AMOUNTS in message and "held by no process" in message
@@ -119,7 +125,7 @@ def test_resources_that_no_process_holds_drain(node):
 
 
 def test_a_rank_that_takes_ten_seconds_to_die_does_not_drain(node):
-    node.configure(spawn="no")
+    configure(node, grace="30s")
     hook(node, "prolog")
     pid = hold(node)
     node.freeze(pid)
@@ -133,13 +139,14 @@ def test_a_rank_that_takes_ten_seconds_to_die_does_not_drain(node):
 
 def test_the_prolog_finds_an_unkillable_heir_when_no_epilog_ran(node):
     hook(node, "prolog")
+    node.write(f"{node.state_dir}/resources.json", '{"format": 1, "contexts": [{"key"')
     pid = hold(node, "child")
     node.freeze(pid)
     kill(node, pid)
     report = hook(node, "prolog", 42)
     assert f"reboot needed: pid {pid} (holder" in only(report, "drain")
     assert report["job_action"] == "stop"
-    node.configure(spawn="no", grace="1s")
+    configure(node, grace="1s")
     again = node.run(node.railcheck_command("health", "--hook"), check=False)
     assert "won't die" in again.stderr and again.stderr.count("wait:") == 1, "it waited again"
 
@@ -178,7 +185,7 @@ def test_a_rank_that_its_owner_freezes_does_not_drain(node):
 
 
 def test_a_site_limit_drains_for_as_long_as_the_leftover_stays(node):
-    node.configure(spawn="no", max_leftover_queue_pairs=2)
+    configure(node, max_leftover_queue_pairs=2)
     hook(node, "prolog")
     pid = hold(node)
     report = hook(node, "epilog")
@@ -199,6 +206,20 @@ def test_the_self_test_must_fail_twice(node, failures, verdict):
         assert "rxe1/1 reboot needed: the self-test failed twice" in only(report, "drain")
 
 
+def test_a_port_that_cannot_be_self_tested_is_no_warning(node):
+    node.run("ip -4 address flush dev eth1")
+    report = node.railcheck("check")
+    assert_ok(report)
+    assert any("rxe1/1 has no self-test" in f["message"] for f in report["findings"])
+
+
+def test_a_user_without_privilege_gets_no_false_orphan(node):
+    hold(node, "child", user="root")
+    report = node.railcheck("check", user="nobody")
+    assert report["verdict"] != "drain"
+    assert any("finding the holder takes root" in f["message"] for f in report["findings"])
+
+
 def test_queue_pairs_used_up_by_a_co_tenant_are_no_fault(node):
     """Soft-RoCE has a million, so the two share an allowance that the co-tenant fills."""
     group = "/sys/fs/cgroup/unified/allowance"
@@ -212,7 +233,7 @@ def test_queue_pairs_used_up_by_a_co_tenant_are_no_fault(node):
 
 
 def test_a_driver_call_that_never_returns_drains_and_leaves_one_worker(node):
-    node.configure(spawn="no", timeout="3s", hang_timeout="4s")
+    configure(node, timeout="3s", hang_timeout="4s")
     hook(node, "prolog")
     stall = node.start("exec stall rtnl").wait_for("stalled")
     reports = [hook(node, "epilog"), hook(node, "prolog", 42), node.railcheck("health")]

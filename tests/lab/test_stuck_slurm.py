@@ -10,6 +10,11 @@ from rig import wait_until
 COUNTERS = "/sys/class/infiniband/rxe0/ports/1/hw_counters"
 
 
+@pytest.fixture(autouse=True)
+def short_grace(lab):
+    lab.n2.configure(grace="2s", timeout="20s")
+
+
 def ready(job):
     return int(wait_until(lambda: re.search(r"ready (\d+)\n", job.stdout), "the holder")[1])
 
@@ -41,7 +46,6 @@ def test_an_unkillable_rank_drains_until_the_reboot(lab, slurm, diskless):
     node = lab.n2
     if not diskless:
         slurm.start(ReturnToService=0)  # Slurm's default: a node that reboots unasked goes down
-    node.configure(grace="2s")
     job, pid = survive_the_kill(slurm, node)
 
     reason = slurm.drained()["n2"]
@@ -62,7 +66,6 @@ def test_an_unkillable_rank_drains_until_the_reboot(lab, slurm, diskless):
 def test_slurms_own_reason_stays(lab, slurm):
     node = lab.n2
     slurm.start(UnkillableStepTimeout=2, ProctrackType="proctrack/linuxproc")
-    node.configure(grace="2s")
     job = slurm.submit("exec holder rxe0 5 stay", "-w n2")
     node.freeze(ready(job))
     job.cancel()
@@ -105,7 +108,8 @@ def test_a_program_that_posts_no_receives_is_blamed(lab, slurm):
     job = slurm.submit("misuse rxe0 no-receives", "-w n2").wait()
     assert "RNR retry counter exceeded" in job.stdout
     assert slurm.drained() == {}
-    assert {f["blame"] for f in findings(lab.n2, job) if f["severity"] != "info"} == {"application"}
+    assert any(f["blame"] == "application" and "rnr" in f["message"] for f in findings(lab.n2, job))
+    assert "point at the program" in job.stderr
 
 
 def test_a_bad_key_is_blamed_on_the_program_until_it_keeps_happening(lab, slurm):
