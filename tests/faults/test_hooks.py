@@ -1,0 +1,36 @@
+"""Seeded samples of the faults that tests/soak/soak_faults.py goes through in full."""
+
+import errno
+
+import pytest
+
+from rig.faults import Allocation, Call, Tally, Victim, Victims, sample
+
+
+@pytest.fixture(scope="module")
+def victims(tmp_path_factory):
+    return Victims(tmp_path_factory.mktemp("victims"))
+
+
+def test_the_faults_do_arrive(tmp_path):
+    node = Victim(tmp_path)
+    node.begin(broken=False)
+    assert "Cannot allocate memory" in node.suffer("prolog", Allocation(1)).stderr
+    assert "Input/output error" in node.suffer("prolog", Call(0, 3, errno.EIO)).stderr
+    assert node.suffer("prolog", Call(1, 9, "kill-hook")).returncode == 137
+    process = node.suffer("prolog", Call(2, 9, "kill-caller"))
+    assert "worker process failed" in process.stderr and Tally(process.stderr).spoilt
+
+
+def test_sigkill(victims):
+    victims.run(victims.kills(100))
+
+
+@pytest.mark.parametrize("event", ["prolog", "epilog"])
+def test_a_system_call_fails(victims, event):
+    victims.run(sample(victims.calls(event, False, errno.ENOMEM), 100))
+
+
+@pytest.mark.parametrize("event", ["prolog", "epilog"])
+def test_an_allocation_fails(victims, event):
+    victims.run(sample(victims.allocations(event, False), 50))
