@@ -20,7 +20,6 @@
 
 #define THREADS_MAX 192
 #define HANDOVER_TIME ((msec)100) /* between the survey's end and the run's deadline */
-#define LISTED_MAX 6
 #define RECHECK_PEERS 6
 
 /* The worker has its own copy of this, and shares the survey. */
@@ -90,21 +89,18 @@ static void nominate(void *context, const char *node, enum nomination kind, msec
 {
     struct check *check = context;
     const struct acquaintances *known = &check->known;
-    struct hostlist *listed = hostlist_parse(check->run->config.witnesses, NULL);
     struct kin kin = {.node = node};
     if (kind == NOMINATE_AT_HAND) {
-        roster_add_plan(roster, listed, NULL, node, LISTED_MAX, ROLE_LISTED);
+        roster_add_listed(roster, check->run->config.witnesses, node);
         for (size_t i = 0; i < known->count; i++)
             roster_add(roster, known->items[i].name, ROLE_KNOWN);
     } else {
         kin_offer_list(&kin, check->run->job.nodes);
-        kin_offer_list(&kin, listed);
         for (size_t i = 0; i < known->count; i++)
             kin_offer(&kin, known->items[i].name);
         directory_offer_kin(&check->directory, deadline, &kin);
         roster_add_kin(roster, &kin);
     }
-    hostlist_destroy(listed);
 }
 
 static void add_peers(struct survey *survey, const struct roster *roster, size_t most)

@@ -230,7 +230,7 @@ static size_t fellow_sufferer(const struct inquiry *inquiry, const struct tally 
     size_t count = 0;
     for (size_t i = 1; i < inquiry->count; i++) {
         const struct party *party = &inquiry->parties[i];
-        if (party->vouched && !party->drained && tally->of[i].troubles && !tally->of[i].passed &&
+        if (!party->drained && tally->of[i].troubles && !tally->of[i].passed &&
             (party->kin || ++count == 2))
             return i;
     }

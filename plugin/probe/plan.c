@@ -7,6 +7,7 @@
 #include "probe/thread.h"
 
 #define PEERS_MIN 2
+#define LISTED_MAX 6
 
 size_t plan_peers(size_t count, long place, const char *job, size_t most, size_t peers[PEERS_MAX])
 {
@@ -77,4 +78,11 @@ void roster_add_plan(struct roster *roster, const struct hostlist *list, const c
     size_t count = plan_peers(hostlist_count(list), place, job, most, places);
     for (size_t i = 0; i < count; i++)
         roster_add(roster, hostlist_name(list, places[i], name), role);
+}
+
+void roster_add_listed(struct roster *roster, const char *setting, const char *node)
+{
+    struct hostlist *listed = hostlist_parse(setting, NULL);
+    roster_add_plan(roster, listed, NULL, node, LISTED_MAX, ROLE_LISTED);
+    hostlist_destroy(listed);
 }

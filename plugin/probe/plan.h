@@ -48,6 +48,8 @@ struct roster {
 /* Each adds what fits. */
 void roster_add(struct roster *roster, const char *name, enum role role);
 void roster_add_kin(struct roster *roster, const struct kin *kin);
+/* Adds a few of the `witnesses` setting. */
+void roster_add_listed(struct roster *roster, const char *setting, const char *node);
 /* Adds those of the list that `node` probes. */
 void roster_add_plan(struct roster *roster, const struct hostlist *list, const char *node,
                      const char *job, size_t most, enum role role);

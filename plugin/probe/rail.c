@@ -80,6 +80,11 @@ void rails_label(struct rails *rails, const char *setting)
     rails->count = kept;
 }
 
+size_t rails_size(const struct rails *rails)
+{
+    return offsetof(struct rails, items) + rails->count * sizeof(rails->items[0]);
+}
+
 size_t rails_working(const struct rails *rails)
 {
     size_t count = 0;

@@ -73,6 +73,9 @@ void rails_list(const struct look *look, struct rails *rails);
  */
 void rails_label(struct rails *rails, const char *setting);
 
+/* The bytes that are in use. */
+size_t rails_size(const struct rails *rails);
+
 size_t rails_working(const struct rails *rails);
 
 /* Tells the port from the others of its node, and from itself on another network. */

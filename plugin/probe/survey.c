@@ -115,11 +115,6 @@ const struct rail *survey_rail(const struct survey *survey, size_t contact, size
     return node->pairs[rail].rail < 0 ? NULL : &node->rails.items[node->pairs[rail].rail];
 }
 
-static void copy_rails(struct rails *to, const struct rails *from)
-{
-    memcpy(to, from, offsetof(struct rails, items) + from->count * sizeof(from->items[0]));
-}
-
 static void call_contact(struct task *task)
 {
     const struct survey_terms *terms = &task->crew->terms;
@@ -132,7 +127,7 @@ static void call_contact(struct task *task)
     struct survey *survey = hand_in(task);
     struct contact *contact = survey ? &survey->contacts[task->index] : NULL;
     if (contact && rails && status == 0) {
-        copy_rails(&contact->rails, rails);
+        memcpy(&contact->rails, rails, rails_size(rails));
         contact->address = address;
         contact->answered = true;
     } else if (contact) {
