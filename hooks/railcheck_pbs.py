@@ -91,15 +91,28 @@ def start(work, *arguments):
     return pid
 
 
+def open_files():
+    # type: () -> List[int]
+    return [int(name) for name in os.listdir("/proc/self/fd")]
+
+
 def execute(command, streams):
     # type: (List[str], List[int]) -> None
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
-    os.closerange(3, max(map(int, os.listdir("/proc/self/fd"))) + 1)
-    try:
-        os.execv(command[0], command)
-    except OSError as error:
-        raise OSError("cannot run %s: %s" % (command[0], error.strerror))
+    os.closerange(3, max(open_files()) + 1)
+    os.execv(command[0], command)
+
+
+def spawn(command, streams):
+    # type: (List[str], List[int]) -> int
+    """Where Python offers a way round it, a fork is not worth its 3 ms."""
+    if not hasattr(os, "posix_spawn"):
+        return start(execute, command, streams)
+    steps = [(os.POSIX_SPAWN_DUP2, stream, number)
+             for number, stream in enumerate(streams)]  # type: List[Tuple[int, ...]]
+    steps += [(os.POSIX_SPAWN_CLOSE, number) for number in open_files() if number > 2]
+    return os.posix_spawn(command[0], command, os.environ, file_actions=steps)
 
 
 def finish(pid, deadline):
@@ -133,10 +146,13 @@ def relay(line, deadline):
 def run(command):
     # type: (List[str]) -> str
     """Return what the program has printed by its end or its deadline."""
+    if not os.access(command[0], os.X_OK):
+        log("error", "cannot run %s: is railcheck installed on this node?" % command[0])
+        return ""
     os.environ["PATH"] = pbs.pbs_conf["PBS_EXEC"] + "/bin:/bin:/usr/bin"  # for pbsnodes
     out, their_out = os.pipe()
     err, their_err = os.pipe()
-    pid = start(execute, command, [os.open(os.devnull, os.O_RDONLY), their_out, their_err])
+    pid = spawn(command, [os.open(os.devnull, os.O_RDONLY), their_out, their_err])
     os.close(their_out)
     os.close(their_err)
     deadline = min(now() + FIRST_WAIT, alarm_time())

@@ -161,7 +161,7 @@ def test_without_the_server_every_vnode_is_known(mom):
 def test_a_missing_program(mom, event):
     mom.program.unlink()
     result = mom.fire(event)
-    assert untouched(result) and f"cannot run {mom.program}: No such file" in result["log"]
+    assert untouched(result) and f"cannot run {mom.program}" in result["log"]
 
 
 @pytest.mark.parametrize("script, logged", [
