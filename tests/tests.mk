@@ -8,7 +8,7 @@ PYTEST = SLURM_PREFIX='$(SLURM_PREFIX)' $(PYTHON) -m pytest
 # under tests/, X.c is a program that a test runs and libX.c is a library that a test loads.
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/san/%,$(wildcard tests/unit/test_*.c))
 UNIT_HELPERS := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
-TOOL_SOURCES := $(filter-out tests/unit/% tests/fuzz/%,$(wildcard tests/*/*.c))
+TOOL_SOURCES := $(filter-out tests/unit/% tests/fuzz/% tests/coverage/%,$(wildcard tests/*/*.c))
 TOOL_LIBRARIES := $(wildcard tests/*/lib*.c)
 TOOLS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(TOOL_LIBRARIES),$(TOOL_SOURCES))) \
 	$(TOOL_LIBRARIES:%.c=$(BUILD)/%.so)
