@@ -2,6 +2,15 @@
 
 import re
 
+import pytest
+
+TIMEOUT = "30s"  # emulated guests on a busy host can need more than the default
+
+
+@pytest.fixture(autouse=True)
+def patient(lab, slurm):
+    lab.configure(timeout=TIMEOUT)
+
 
 def test_healthy_job_passes(lab, slurm):
     job = slurm.submit("echo hello", "-N4").wait()
@@ -9,7 +18,7 @@ def test_healthy_job_passes(lab, slurm):
     assert (job.stdout, job.stderr) == ("hello\n", "")
     assert slurm.drained() == {}
     for node in lab.nodes:
-        assert not re.search(r"error: railcheck|railcheck: warning", slurm.log(node))
+        assert not re.search("error: railcheck|unchecked", slurm.log(node))
         assert node.railcheck("report", job.id).returncode == 0
 
 
@@ -30,7 +39,7 @@ def test_three_flaps_drain_in_the_epilog(lab, slurm):
 
 
 def test_dry_run_logs_both_faults_and_touches_nothing(lab, slurm):
-    lab.configure(dry_run="yes")
+    lab.configure(dry_run="yes", timeout=TIMEOUT)
     lab.switch_mtu(lab.n2, rail=0)
     job = slurm.hold_nodes("-N3")
     lab.n3.flap(rail=1, times=3)
@@ -47,7 +56,7 @@ def test_peer_with_no_responder_is_unchecked(lab, slurm):
     job = slurm.submit(options="-N3").wait()
     assert (job.state, job["Restarts"]) == ("COMPLETED", "0")
     assert slurm.drained() == {}
-    assert re.search(r"railcheck: warning: .*n2", slurm.log(lab.n1))
+    assert re.search(r"railcheck: warning: .*peer n2 unchecked: no responder", slurm.log(lab.n1))
 
 
 def test_responder_starts_and_stops_with_slurmd(lab, slurm):

@@ -49,6 +49,7 @@ def play(lab, slurm):
 def main():
     say("Booting four guests with soft-RoCE on two rails, and Slurm with railcheck.so.")
     with contextlib.closing(Lab()) as lab:
+        lab.configure(timeout="30s")  # emulation on a slow machine can need more than the default
         play(lab, lab.use_slurm())
 
 

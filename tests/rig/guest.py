@@ -13,8 +13,12 @@ from .sandbox import HostProcess, management_address
 
 RAILS = (0, 1)
 FREEZER = "/sys/fs/cgroup/freezer/rig"
+# On a busy host the guest misjudges the TSC's rate, by as much as 20 times, so it uses the HPET.
 KERNEL_OPTIONS = ("console=ttyS0 quiet net.ifnames=0 mitigations=off nokaslr no_timer_check "
-                  "tsc=reliable cryptomgr.notests init_on_alloc=0 audit=0 lsm=capability")
+                  "tsc=unstable clocksource=hpet cryptomgr.notests init_on_alloc=0 audit=0 "
+                  "lsm=capability")
+# Guests that other work starves miss their deadlines. Linux ranks sessions by this, not by nice.
+RAISE_PRIORITY = "[ ! -e /proc/self/autogroup ] || echo -10 > /proc/self/autogroup;"
 
 
 class GuestProcess(Process):
@@ -83,7 +87,8 @@ class Guest(Node):
     def power_on(self, kernel, modules, initramfs):
         self._port, theirs = socket.socketpair()
         root, shared = shlex.quote(f"path={self.lab.root}"), self.lab.sandbox.shared
-        command = f"""exec qemu-system-x86_64 -accel tcg -cpu Nehalem,+rdrand -m 768 -nodefaults
+        command = f"""{RAISE_PRIORITY}
+            exec qemu-system-x86_64 -accel tcg -cpu Nehalem,+rdrand -m 768 -nodefaults
             -display none -serial file:{self._console} -kernel {shlex.quote(str(kernel))}
             -initrd {shlex.quote(str(initramfs))}
             -append '{KERNEL_OPTIONS} SHARED={shared} MODULES="{modules}"'
