@@ -45,6 +45,8 @@ help:
 	@echo 'make lint       the formatter and the linters'
 	@echo 'make bench      the benchmarks, beside their baselines'
 	@echo 'make soak       the long runs'
+	@echo 'make fuzz       each parser under libFuzzer'
+	@echo 'make coverage   line and branch coverage; needs gcovr'
 	@echo 'make deb, rpm   packages'
 
 # Rewritten only when it changes, so that a new PREFIX rebuilds just what holds a path.

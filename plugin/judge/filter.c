@@ -78,6 +78,18 @@ static void follow_moved_ports(const struct config *config, struct ledger *ledge
     }
 }
 
+/* What tells a port from the others depends on the others, so a part of the list can mislead. */
+static void keep_identities(const struct ledger *ledger, struct look *look)
+{
+    for (struct port_facts *port = look->ports; port < look->ports + look->count; port++)
+        for (size_t i = 0; i < ledger->port_count && !ledger_port(ledger, port->id); i++) {
+            const struct ledger_port *known = &ledger->ports[i];
+            if (port->number == known->number && port->guid == known->guid &&
+                strcmp(port->device, known->device) == 0 && !is_present(look, known))
+                TEXT_COPY(port->id, known->id);
+        }
+}
+
 static void list_gone(struct look *look, const struct ledger_port *known)
 {
     size_t place = look->count++;
@@ -107,6 +119,8 @@ static bool is_management(const struct ledger *ledger, const struct port_facts *
 
 void filter_ports(const struct config *config, struct ledger *ledger, struct look *look)
 {
+    if (!look->listed)
+        keep_identities(ledger, look);
     for (int least = 3; least > 0 && look->listed; least--)
         follow_moved_ports(config, ledger, look, least);
     for (size_t i = 0; i < ledger->port_count && look->count < PORTS_MAX; i++)

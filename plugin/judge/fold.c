@@ -13,6 +13,7 @@ struct interval {
     msec now;
     bool link_down; /* or it may have been: counters were reset */
     bool paused;
+    bool undecided; /* link downs could not be read this time, so what they excuse must wait */
 };
 
 bool rule_has_window(const struct rule *rule)
@@ -66,7 +67,7 @@ static int read_side(struct accounts *accounts, const struct counters *counters,
     for (size_t i = 0; i < counters->count; i++) {
         const struct counter *counter = &counters->items[i];
         const struct rule *rule = counter->known ? counter_rule(config, counter->name) : NULL;
-        if (!rule || counter->value > INT64_MAX)
+        if (!rule || counter->value > INT64_MAX || (interval->undecided && rule->unless_link_down))
             continue;
         struct account *account = ledger_account(accounts, counter->name);
         if (!account) {
@@ -150,6 +151,21 @@ static void learn(struct ledger_port *known, const struct port_facts *port)
         known->far.refused = port->far.refused;
 }
 
+/* One that stays unreadable holds nothing up after the first time. */
+static bool misses_link_downs(const struct accounts *accounts, const struct counters *counters)
+{
+    for (size_t i = 0; i < accounts->count; i++) {
+        const struct account *account = &accounts->items[i];
+        const struct counter *counter = counters_find(counters, account->name);
+        if ((counter && counter->known) || account->missed_since)
+            continue;
+        const struct counter_meaning *meaning = counter_meaning(account->name);
+        if (meaning && meaning->rule == RULE_LINK_DOWN)
+            return true;
+    }
+    return false;
+}
+
 static int fold_port(struct ledger_port *known, const struct port_facts *port,
                      const struct config *config, struct interval interval)
 {
@@ -164,6 +180,7 @@ static int fold_port(struct ledger_port *known, const struct port_facts *port,
         ledger_clear_accounts(&known->near);
         return 0;
     }
+    interval.undecided = misses_link_downs(&known->near, &port->counters);
     if (port->read && (read_side(&known->near, &port->counters, config, &interval) < 0 ||
                        read_side(&known->far_accounts, &port->far_counters, config, &interval) < 0))
         return -1;

@@ -73,7 +73,8 @@ class Tally:
 
 
 class Victim(LoneNode):
-    """Job 41 is running, and mlx5_0 has flapped twice: a flap counted twice would drain the node.
+    """Job 41 is running, and mlx5_0 has flapped twice, with the errors that a flap brings. The node
+    would be drained if a flap were counted twice, or if those errors were not excused.
 
     If `broken`, mlx5_1 has also had an error that must drain it, once.
     """
@@ -86,7 +87,9 @@ class Victim(LoneNode):
         for name, script in COMMANDS.items():
             Folder(path / "bin").write(name, "#!/bin/sh\n" + script.format(self.reason))
             (path / "bin" / name).chmod(0o755)
-        ethernet = self.tree.add_device("mlx5_2", link_layer="Ethernet", hw_counters=()).port
+        # It shares a PCI function, so that its identity depends on what else can be listed.
+        ethernet = self.tree.add_device("siw0", pci=self.tree["mlx5_1"].pci.path.name,
+                                        link_layer="Ethernet", counters=(), hw_counters=()).port
         ethernet.write("gid_attrs/ndevs/0", "eth0")
         self.tree.write("class/net/eth0/speed", 400_000)
         Folder(path / "proc/net").write("route", "eth9 00000000 0100000A 0003 0 0 0 00000000")
@@ -100,7 +103,7 @@ class Victim(LoneNode):
         shutil.rmtree(self.state)
         shutil.copytree(self.path / "saved", self.state)
         self.reason.write_text("")
-        self.port.set(link_downed=2)
+        self.port.set(link_downed=2, local_link_integrity_errors=4)
         self.other.set(local_link_integrity_errors=int(broken))
 
     def suffer(self, event, fault):

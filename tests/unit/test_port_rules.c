@@ -52,6 +52,15 @@ TEST(an_ignored_port_is_not_followed)
     assert_false(is_followed("0000:11:00.0/1", "mlx5_0", PORT_ACTIVE));
 }
 
+TEST(a_part_of_the_list_gives_no_port_a_second_identity)
+{
+    TEXT_COPY(node->port->id, "mlx5_0/1");
+    node->look.listed = false;
+    look_after(MINUTE);
+    assert_int_equal(node->ledger.port_count, 1);
+    assert_string_equal(node->port->id, "0000:11:00.0/1");
+}
+
 TEST(a_gone_port_is_listed_in_its_place)
 {
     for (int number = 1; number <= 2; number++) {
@@ -148,6 +157,7 @@ int main(void)
         MODEL_TEST(a_port_of_another_kind_is_not_followed),
         MODEL_TEST(a_stranger_is_not_followed),
         MODEL_TEST(an_ignored_port_is_not_followed),
+        MODEL_TEST(a_part_of_the_list_gives_no_port_a_second_identity),
         MODEL_TEST(a_gone_port_is_listed_in_its_place),
         MODEL_TEST(a_port_is_named_in_four_ways),
         MODEL_TEST(a_port_that_is_asked_for_is_watched_though_never_up),

@@ -131,6 +131,23 @@ TEST(a_reading_of_another_width_or_beyond_belief_is_no_rise)
     assert_int_equal(job_of(HOUR), SEVERITY_OFF);
 }
 
+TEST(errors_wait_for_an_unread_count_of_link_downs)
+{
+    struct counter *downs = near_counter("link_downed");
+    downs->value++;
+    downs->known = false;
+    near_counter("symbol_error")->value += 50000;
+    assert_int_equal(job_of(SECOND), SEVERITY_WARN);
+    downs->known = true;
+    assert_int_equal(look_after(SECOND), SEVERITY_WARN);
+    assert_contains(worst_fault(), "link down 1x");
+
+    downs->known = false;
+    near_counter("local_link_integrity_errors")->value++;
+    assert_int_equal(job_of(HOUR), SEVERITY_WARN);
+    assert_int_equal(look_after(SECOND), SEVERITY_DRAIN);
+}
+
 TEST(errors_at_the_switch_are_new_errors)
 {
     far_counter("symbol_error")->value++;
@@ -286,6 +303,7 @@ int main(void)
         MODEL_TEST(counters_that_never_were_readable_are_not_offered),
         MODEL_TEST(an_unread_switch_port_bars_a_pass_only_if_it_is_asked_for),
         MODEL_TEST(a_reading_of_another_width_or_beyond_belief_is_no_rise),
+        MODEL_TEST(errors_wait_for_an_unread_count_of_link_downs),
         MODEL_TEST(errors_at_the_switch_are_new_errors),
         MODEL_TEST(only_lone_jobs_in_a_row_count_toward_a_reboot),
         MODEL_TEST(in_a_full_ledger_the_oldest_job_makes_way),
