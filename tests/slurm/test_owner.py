@@ -76,3 +76,20 @@ def test_error_file_that_was_swapped(cluster, kind):
     assert list(cluster.slurm.drained()) == ["n1"]
     log = cluster.slurm.log(cluster.n1)
     assert "cannot tell the owner" in log and "did not end" not in log
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/fuse"), reason="needs FUSE")
+def test_error_file_on_a_hung_file_system(cluster):
+    folder = cluster.shared / "logs"
+    folder.mkdir()
+    os.chown(folder, NOBODY, NOBODY)
+    cluster.configure(timeout="3s")
+    job = cluster.slurm.hold_nodes(f"-w n1 --error={folder}/err")
+    cluster.n1.start(  # a FUSE mount whose server never answers
+        "exec 3<>/dev/fuse; mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0,"
+        f"allow_other hung {folder} && echo mounted && exec sleep infinity").wait_for("mounted")
+
+    assert flap_in(job, cluster.n1).state == "COMPLETED"
+    assert list(cluster.slurm.drained()) == ["n1"]
+    log = cluster.slurm.log(cluster.n1)
+    assert "could not be written in time" in log and "did not end" not in log
