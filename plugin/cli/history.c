@@ -116,22 +116,12 @@ static void release_row(struct listing *listing)
     listing->held = NULL;
 }
 
-static bool agree(const json_t *a, const json_t *b, const char *keys)
-{
-    for (char key[16]; text_next_word(&keys, key, sizeof(key));) {
-        const json_t *value = json_object_get(a, key);
-        if (value && !json_equal(value, json_object_get(b, key)))
-            return false;
-    }
-    return true;
-}
-
 /* `health` finds a standing fault every few minutes, which is worth one row. */
 static void add_row(struct listing *listing, json_t *record, const json_t *finding)
 {
     if (finding && listing->held && record_has(record, "event", "health") &&
-        agree(record, listing->held, "event outcome dry_run") &&
-        agree(finding, listing->held_finding, "severity rule device port peer counter")) {
+        record_agree(record, listing->held, "event outcome dry_run") &&
+        record_agree(finding, listing->held_finding, "severity rule device port peer counter")) {
         listing->repeats++;
         listing->last_repeat = record_time(record);
         return;

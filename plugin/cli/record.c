@@ -28,6 +28,16 @@ bool record_has(const json_t *record, const char *key, const char *value)
     return strcmp(json_text_at(record, key), value) == 0;
 }
 
+bool record_agree(const json_t *a, const json_t *b, const char *keys)
+{
+    for (char key[16]; text_next_word(&keys, key, sizeof(key));) {
+        const json_t *value = json_object_get(a, key);
+        if (value && !json_equal(value, json_object_get(b, key)))
+            return false;
+    }
+    return true;
+}
+
 bool record_is_of_job(const json_t *record, const char *job)
 {
     const char *id = json_text_at(record, "job");

@@ -15,6 +15,9 @@ int record_walk(const struct run *run, history_walk *walk, const char *job,
 /* Whether a member of a record or a finding is this text. */
 bool record_has(const json_t *record, const char *key, const char *value);
 
+/* Whether `b` has the same as `a` under each of a list of keys. */
+bool record_agree(const json_t *a, const json_t *b, const char *keys);
+
 /* A PBS job may be named without its server: 41 for 41.server. */
 bool record_is_of_job(const json_t *record, const char *job);
 

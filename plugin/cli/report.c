@@ -40,6 +40,16 @@ static bool holds(const json_t *array, const json_t *value)
     return false;
 }
 
+/* A prolog's remark on a count is out of date once the epilog has spoken of that count. */
+static bool is_overtaken(const json_t *finding, const json_t *later)
+{
+    for (size_t i = 0; record_has(finding, "severity", "info") && i < json_array_size(later); i++)
+        if (*json_text_at(finding, "counter") &&
+            record_agree(finding, json_array_get(later, i), "device port counter"))
+            return true;
+    return false;
+}
+
 /* Each finding once, the most severe first. */
 static json_t *join_findings(const json_t *earlier, const json_t *later)
 {
@@ -51,7 +61,7 @@ static json_t *join_findings(const json_t *earlier, const json_t *later)
             for (size_t i = 0; i < json_array_size(lists[list]); i++) {
                 json_t *finding = json_array_get(lists[list], i);
                 if (record_has(finding, "severity", severity_names[severity]) &&
-                    !holds(joined, finding))
+                    !holds(joined, finding) && !(list == 0 && is_overtaken(finding, lists[1])))
                     json_array_append(joined, finding);
             }
     return joined;

@@ -31,10 +31,12 @@ def write(node, records, name="history.jsonl"):
 
 
 def test_report_gives_traffic_errors_verdict_and_advice(node):
+    run_job(node, 40, link_downed=1)
     run_job(node, 41, "--user=0", port_xmit_data=2**28, port_rcv_data=2**18, link_downed=4)
     run_job(node, 410)
     text = node.run("report", 41).stdout
     assert text.startswith("job 41 of root: ") and ", ran " in text
+    assert "link down 1x" not in text
     for part in ("1 GiB", "1 MiB", "link_downed +4", "n1: drain", "-> Reseat", "job 41\n"):
         assert part in text.replace(".0 ", " ")
     report = node("report", 41)
