@@ -34,9 +34,8 @@ __attribute__((constructor)) static void share_counters(void)
     int fd = open(COUNTERS, O_RDWR | O_CLOEXEC);
     if (fd < 0)
         return;
-    if (ftruncate(fd, (off_t)size) < 0 ||
-        mmap(counters_begin, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) ==
-            MAP_FAILED)
+    if (ftruncate(fd, (off_t)size) < 0 || mmap(counters_begin, size, PROT_READ | PROT_WRITE,
+                                               MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED)
         abort();
     close(fd);
     if (getenv("COVERAGE_DUMP")) {
