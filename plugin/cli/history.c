@@ -1,6 +1,7 @@
 /* `history`: what has happened on this node, a line an event, and the totals. */
 #include "store/history.h"
 
+#include <signal.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -185,6 +186,7 @@ int command_history(struct run *run)
     struct listing listing = {.run = run};
     if (read_filters(run->options, &listing) < 0)
         return EXIT_TROUBLE;
+    signal(SIGPIPE, SIG_DFL); /* for `history | head` */
     listing.events = json_array();
     int status = record_walk(run, history_skim, run->job.id, visit, &listing);
     release_row(&listing);

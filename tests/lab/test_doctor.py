@@ -28,7 +28,8 @@ def test_the_responder(lab):
     assert advice("warn").endswith("-> railcheck serve --detach")
     node.run("railcheck serve --stop")
 
-    node.run("prlimit --memlock=65536 setpriv --bounding-set=-sys_resource railcheck serve --detach")
+    node.run("prlimit --memlock=65536 setpriv --bounding-set=-sys_resource "
+             "railcheck serve --detach")
     assert "LimitMEMLOCK=infinity" in advice("fail", "memlock")
     node.run("railcheck serve --stop")
     node.configure(spawn="no")

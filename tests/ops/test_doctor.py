@@ -74,6 +74,22 @@ def test_volatile_state_needs_min_ports(make_cluster):
     assert outcome(node.railcheck("doctor"), "state", "ok")
 
 
+def test_a_state_folder_that_is_full_or_read_only(make_cluster):
+    node = make_cluster(1).n1
+    node.run(f"mkdir {node.state_dir} && mount -t tmpfs -o size=4k,mode=755 none {node.state_dir}"
+             f" && echo > {node.state_dir}/filler")
+    assert "No space left" in outcome(node.railcheck("doctor"), "state", "fail")
+    node.run(f"mount -o remount,ro {node.state_dir}")
+    assert "Read-only" in outcome(node.railcheck("doctor"), "state", "fail")
+
+
+def test_infiniband_without_ib_umad(make_cluster):
+    node = make_cluster(1).n1
+    node.run(f"mount --bind {node.paths.pop('sysfs')} /sys")
+    assert "-> modprobe ib_umad" in outcome(node.railcheck("doctor", "--scheduler=none"), "mads",
+                                            "fail")
+
+
 def test_dry_run_is_a_warning_and_no_failure(node):
     assert outcome(node("doctor"), "dry-run", "ok")
     node.configure("dry_run = yes\nmin_ports = 2")

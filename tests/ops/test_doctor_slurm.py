@@ -84,8 +84,10 @@ def test_doctor_and_slurmd_agree_on_a_plugin_from_the_systems_headers(cluster):
     assert f"{release(cluster)} will not load it" in outcome(doctor(cluster), "plugin", "fail")
 
 
-@pytest.mark.parametrize("flags, advice", [(None, "PrologFlags=Alloc,DeferBatch "),
-                                           ("Alloc,Serial", "PrologFlags=Alloc,Serial,DeferBatch ")])
+@pytest.mark.parametrize("flags, advice", [
+    (None, "PrologFlags=Alloc,DeferBatch "),
+    ("Alloc,Serial", "PrologFlags=Alloc,Serial,DeferBatch "),
+])
 def test_prolog_flags(cluster, flags, advice):
     cluster.slurm.start(PrologFlags=flags)
     report = doctor(cluster)

@@ -25,6 +25,7 @@ def run(*command, **options):
     done = subprocess.run(command, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
                           env={"PATH": PATH, "DEBIAN_FRONTEND": "noninteractive"}, **options)
     assert done.returncode == 0, done.stdout
+    return done.stdout
 
 
 def inside(root, script):
@@ -157,3 +158,25 @@ def test_make_install(root, boot):
     lab.n1.run("make -C /root/railcheck uninstall")
     wait_until(lambda: not responders(lab.n1), "the responder to be reaped", timeout=5)
     assert lab.n1.run("find /usr/local -name '*railcheck*'").stdout == ""
+
+
+def test_the_program_is_packaged_without_slurms_headers(root):
+    packages = documented("sudo apt-get install gcc").replace("libslurm-dev", "debhelper git rpm")
+    inside(root, f"""{packages}
+        git clone file:///srv/railcheck.git; cd railcheck
+        if make deb; then exit 1; fi
+        make deb SPANK=no; make rpm SPANK=no RPMBUILD_FLAGS=--nodeps""")
+    built = root.glob("root/railcheck/build/*.[dr][ep][bm]")
+    assert sorted(re.sub(r"[-_]\d.*\.", ".", path.name) for path in built) == [
+        "railcheck.deb", "railcheck.rpm"]
+
+
+@pytest.mark.skipif(not shutil.which("rpmbuild"), reason="needs rpmbuild")
+def test_the_rpms(tmp_path):
+    """With Debian's rpmbuild, which knows none of the packages that the spec asks for."""
+    run("git", "clone", ROOT, tmp_path)
+    run("make", "rpm", "RPMBUILD_FLAGS=--nodeps", cwd=tmp_path)
+    main, plugin = sorted(tmp_path.glob("build/*.rpm"))
+    assert run("rpm", "-qpc", main) == CONFIG + "\n" and "slurm" not in run("rpm", "-qpR", main)
+    assert "/slurm/railcheck.so\n" in run("rpm", "-qpl", plugin)
+    assert re.search(r"\(slurm >= (\S+) with slurm < \1.999\)", run("rpm", "-qpR", plugin))
