@@ -87,7 +87,8 @@ struct rail_sum {
 static const struct matrix_cell *cell_of(const struct rail_sum *sum, size_t from, size_t turn)
 {
     const struct member *member = &sum->matrix->members[from];
-    if (!member->cells || sum->rail >= member->rails->count || turn >= member->peer_count)
+    if (!member->rails || !member->cells || sum->rail >= member->rails->count ||
+        turn >= member->peer_count)
         return NULL;
     return &member->cells[sum->rail * member->peer_count + turn];
 }

@@ -254,19 +254,23 @@ static bool left_marks(const struct survey *survey)
     return marks;
 }
 
+/* A rail that none of the nodes which answer could be probed on never caused a drain. */
 static bool every_rail_passes(const struct survey *survey)
 {
     const struct rails *own = &survey->contacts[0].rails;
-    bool all = survey->contacts[0].answered;
+    bool any = false, all = true;
     for (size_t i = 0; i < own->count; i++) {
-        bool passes = own->items[i].state == RAIL_UNSUPPORTED;
+        bool passes = false, needed = own->items[i].state < RAIL_ACTIVE;
         for (size_t peer = 1; peer < survey->count; peer++) {
-            const struct trial *trial = &survey->inquiries[i].own[peer];
-            passes |= trial->passed && !trial->failures;
+            const struct inquiry *inquiry = &survey->inquiries[i];
+            passes |= inquiry->own[peer].passed && !inquiry->own[peer].failures;
+            needed |= own->items[i].state == RAIL_ACTIVE && survey_rail(survey, peer, i) &&
+                      inquiry->parties[peer].presence != PRESENCE_FOREIGN;
         }
-        all &= passes;
+        any |= passes;
+        all &= passes || !needed;
     }
-    return all;
+    return any && all;
 }
 
 bool peers_check(struct run *run)

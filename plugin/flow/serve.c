@@ -1,6 +1,7 @@
 #include "flow/serve.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 #include "flow/hardware.h"
@@ -8,9 +9,21 @@
 #include "judge/counter_table.h"
 #include "observe/sysfs.h"
 
+/* The state folder may have been made, or made anew, since the responder started. */
+static void follow_store(struct store *store)
+{
+    struct stat folder;
+    const char *path = store->path;
+    if (fstat(store->dir, &folder) == 0 && folder.st_nlink > 0)
+        return;
+    store_close(store);
+    store_open(store, path, false, NULL);
+}
+
 static void list_rails(void *context, struct rails *rails)
 {
     struct run *run = context;
+    follow_store(&run->store);
     look_at_states(run);
     rails_list(run->look, rails);
     TEXT_COPY(rails->node, run->node);

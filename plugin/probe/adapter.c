@@ -19,19 +19,28 @@
 #define IPOIB_ADDRESS_SIZE 20 /* a queue pair's number, then the port's GID */
 #define EMPTY_PKEYS_MAX 4     /* in a row; reading one is a firmware command */
 
+/* Listing asks the kernel about every adapter, so a process, which is short-lived, does it once. */
+static struct ibv_device **devices;
+static int listing_failure;
+
+static void list_devices(void)
+{
+    devices = ibv_get_device_list(NULL);
+    listing_failure = errno;
+}
+
 static int open_context(struct adapter *adapter, struct error *error)
 {
-    struct ibv_device **devices;
-    DRIVER_CALL(devices, adapter, ibv_get_device_list, NULL);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    watchdog_enter(adapter->name, "ibv_get_device_list");
+    pthread_once(&once, list_devices);
+    watchdog_leave();
+    errno = devices ? ENODEV : listing_failure;
     if (!devices)
         return error_set(error, "ibv_get_device_list: %m");
-    errno = ENODEV;
     for (size_t i = 0; devices[i] && !adapter->context; i++)
         if (strcmp(ibv_get_device_name(devices[i]), adapter->name) == 0)
             DRIVER_CALL(adapter->context, adapter, ibv_open_device, devices[i]);
-    int cause = errno;
-    ibv_free_device_list(devices);
-    errno = cause;
     return adapter->context ? 0 : error_set(error, "ibv_open_device: %m");
 }
 

@@ -206,12 +206,15 @@ static int ask_excuse(struct climb *climb)
 static void hear_excuses(struct climb *climb)
 {
     struct outcome *outcome = &climb->outcome;
+    const struct route_end *near = &climb->route->near;
     char why[sizeof(outcome->why)];
-    if (outcome->rung <= RUNG_SMALL && ip_is_set(&climb->route->near.ip) &&
-        station_neighbours_full(&climb->route->near.ip, why, sizeof(why)))
+    if (outcome->rung <= RUNG_SMALL && ip_is_set(&near->ip) &&
+        station_neighbours_full(&near->ip, why, sizeof(why)))
         outcome_set(outcome, RESULT_UNCHECKED, "the %s", why);
     else if (outcome->result != RESULT_FAILED)
         return;
+    else if (!near->waiting && !adapter_port_active(climb->adapter, near->port))
+        outcome_set(outcome, RESULT_UNCHECKED, "the port went down");
     else if (ask_excuse(climb) < 0)
         unchecked(climb);
     else if (*climb->message.text && outcome->rung <= RUNG_SMALL)

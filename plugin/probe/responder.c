@@ -56,7 +56,7 @@ static uint64_t stamp_of(const struct config *config)
     stat("/proc/self/exe", &program);
     const uint64_t numbers[] = {
         program.st_size, program.st_mtim.tv_sec, program.st_mtim.tv_nsec,
-        config->port,    config->auth,
+        config->port,    config->auth,           config->timeout,
     };
     const char *const texts[] = {
         config->listen, config->allow, config->munge_socket, config->user,
@@ -236,9 +236,18 @@ _Noreturn static void be_session(const struct host *host, int listener, pid_t re
     exit(0);
 }
 
+/* Listing the adapters opens none, and loads their libraries once for all sessions. */
+static void load_providers(void)
+{
+    struct ibv_device **devices = ibv_get_device_list(NULL);
+    if (devices)
+        ibv_free_device_list(devices);
+}
+
 _Noreturn static void serve(const struct host *host, int listener)
 {
     take_signals(listener);
+    load_providers();
     for (pid_t responder = getpid();;) {
         if (poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, -1) < 1)
             continue;

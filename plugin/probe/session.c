@@ -12,9 +12,7 @@
 
 #define LINGER ((msec)500) /* a caller opens its own adapters between its first two calls */
 #define RAILS_FRESH_FOR ((msec)500)
-#define DESCRIBE_PATIENCE ((msec)1500)
-#define REQUEST_PATIENCE (3 * SECOND)
-#define BUDGET_MAX (30 * SECOND)
+#define BUDGET_MAX (60 * SECOND)
 #define STUCK_AFTER (2 * SECOND) /* past its deadline, a thread can only be in a driver call */
 
 struct caller {
@@ -62,7 +60,7 @@ static void refresh_rails(struct rails *rails)
     session.reading = true;
     gate_leave(&session.gate);
     host->list_rails(host->context, rails);
-    station_describe(rails, host->config->rails, clock_now() + DESCRIBE_PATIENCE);
+    station_describe(rails, host->config->rails, clock_now() + host->config->timeout / 3);
     gate_enter(&session.gate);
     session.rails = *rails;
     session.rails_read = clock_now();
@@ -224,8 +222,9 @@ static void free_seat(size_t seat)
 static void *attend(void *argument)
 {
     struct caller *caller = argument;
+    int status = answer(caller);
     msec deadline = caller->channel.watch.deadline;
-    if (answer(caller) < 0)
+    if (status < 0)
         channel_refuse(&caller->channel, caller->error.text);
     /* The caller closes first, with a reset, so that neither end is left in TIME_WAIT. */
     char unread[512];
@@ -265,7 +264,7 @@ static const char *take_seat(msec deadline, size_t *seat)
 
 static const char *seat_caller(int fd)
 {
-    msec deadline = clock_now() + REQUEST_PATIENCE;
+    msec deadline = clock_now() + session.host->config->timeout;
     size_t seat = 0;
     const char *refusal = take_seat(deadline, &seat);
     if (refusal)

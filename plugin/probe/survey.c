@@ -13,7 +13,6 @@
 #define REPORT_TIME ((msec)60) /* between the tasks' deadline and the survey's */
 #define LAST_CALL ((msec)150)  /* before it, no attempt starts */
 #define RETRY_PAUSE ((msec)100)
-#define WITNESS_PATIENCE ((msec)1500)
 
 /* The threads of a survey. The gate guards the survey too, and the last user frees the crew. */
 struct crew {
@@ -147,7 +146,7 @@ static void call_new_contacts(struct crew *crew)
         struct task task = {.work = call_contact, .index = crew->called};
         task.deadline = crew->terms.deadline;
         if (crew->called > 0 && !(contact->roles & ROLE_PEER))
-            task.deadline = MIN(task.deadline, clock_now() + WITNESS_PATIENCE);
+            task.deadline = MIN(task.deadline, clock_now() + crew->terms.config->timeout / 3);
         TEXT_COPY(task.name, contact->name);
         if (start_task(crew, &task) < 0) {
             error_set(&contact->why, "cannot start a thread: %m");

@@ -3,11 +3,21 @@
 import re
 import shlex
 
+import pytest
+
 from . import BUILD, wait_until
 from .sandbox import Sandbox
 
 CALLER = BUILD / "tests/lab/caller"
 FAULTS = BUILD / "tests/lab/libpeer_faults.so"
+
+
+@pytest.fixture
+def unhurried(lab, monkeypatch):
+    """A longer timeout, so that no verdict depends on how fast the host emulates."""
+    for node in lab.nodes:
+        monkeypatch.setattr(node, "base_config", f"{node.base_config}timeout = 15s\n")
+    lab.configure()
 
 
 def prolog(node, nodes="n[1-4]", job=1):
@@ -28,8 +38,8 @@ def results(report):
 
 
 def assert_all_pass(report, count):
-    assert about_peers(report) == []
-    assert list(results(report).values()) == ["passed"] * count
+    assert about_peers(report) == [], about_peers(report)
+    assert list(results(report).values()) == ["passed"] * count, report["peers"]
 
 
 def with_faults(node, *arguments):
@@ -80,3 +90,31 @@ class Crowd:
 
     def close(self):
         self.sandbox.close()
+
+
+def start_sixteen_peers(lab):
+    """Have n2 to n4 pose as 16 machines, and return their addresses."""
+    def start(node):
+        for number in range(100 + node.number - 2, 116, 3):
+            own = f"/tmp/as{number}"
+            node.write(f"{own}/conf", f"[railcheck]\ntimeout = 90s\nlisten = 10.77.0.{number}\n")
+            lab.on_mend(lambda n=number: node.run(f"ip address del 10.77.0.{n}/32 dev eth2"))
+            node.run(f"ip address add 10.77.0.{number}/32 dev eth2; mkdir -p /run/railcheck; "
+                     f"echo {number} > {own}/boot; unshare -m sh -ec '"
+                     f"mount --bind {own}/boot /proc/sys/kernel/random/boot_id; "
+                     f"mount --bind {own} /run/railcheck; "
+                     f"railcheck serve --detach --config {own}/conf'")
+    lab.each(start, lab.nodes[1:])
+    lab.n1.write(lab.n1.config, "[railcheck]\ntimeout = 90s\n")
+    return [f"10.77.0.{number}" for number in range(100, 116)]
+
+
+def large_job(lab, size, addresses):
+    """Return the node list of a job in which n1's peers resolve to the addresses."""
+    nodes = f"n1,job{size}-[2-{size}]"
+    lab.n1.run("sed -i 's/^hosts:.*/hosts: files/' /etc/nsswitch.conf")
+    names = sorted({peer for peer, _ in results(prolog(lab.n1, nodes))})
+    assert len(names) == len(addresses)
+    lines = "".join(f"{address} {name}\n" for address, name in zip(addresses, names))
+    lab.n1.run(f"printf %s '{lines}' >> /etc/hosts")
+    return nodes
