@@ -50,7 +50,6 @@ class PbsHost(Host, Node):
         shutil.copy(BUILD / "railcheck", self.program)
         self.port = sysfs.Tree(self.paths["sysfs"]).add_device("mlx5_0").port
         self.configure()
-        self.railcheck("health")  # a port is watched once it has been seen up
 
     def replace_program(self, script):
         self.program.unlink()
@@ -87,30 +86,33 @@ class NamespaceComplex(Complex):
             node.configure(**settings)
 
     def reset(self):
-        """Healthy, idle hosts with railcheck's hook, whose periodic event is off."""
+        """Healthy, idle hosts with our hook, which has run `health` once and will not again."""
         self.stall_server(False)
         if jobs := self.run("qselect").stdout.split():
             self.run("qdel", *jobs, check=False)
         wait_until(lambda: not self.run("qselect").stdout, "the jobs to end")
         for name in list(self.added_hooks):
             self.delete_hook(name)
-        self.install(**self.settings)
-        self.stop_health()
-        self.run("pbsnodes", "-r", "-C", "", *(node.name for node in self.nodes))
+        self.remove()
+        self._await_hooks_end()
         for node in self.nodes:
             node.reset()
-            node.run(f"cd {self.home(node)}; rm -f mom_priv/prologue mom_priv/epilogue;"
-                     " truncate -s 0 mom_logs/*")
+            node.run(f"cd {self.home(node)}/mom_priv; rm -f prologue epilogue railcheck.vnodes")
+        self.run("pbsnodes", "-r", "-C", "", *(node.name for node in self.nodes))
         self.await_free()
+        self.set_health_interval(3600)
 
-    def start_health(self):
-        """Have `health` run every second. A MoM keeps its old timer unless the hook is new."""
+    def _await_hooks_end(self):
+        wait_until(lambda: not self.hub.run("pgrep pbs_python", check=False).stdout, "hooks to end")
+
+    def set_health_interval(self, seconds):
+        """Install the hook anew, as a MoM keeps its old timer, and wait for the first `health`."""
         self.remove()
-        create = "create hook railcheck event=exechost_periodic,freq=1,alarm=300"
+        self._await_hooks_end()
+        for node in self.nodes:
+            node.run(f"truncate -s 0 {self.home(node)}/mom_logs/*")
+        create = f"create hook railcheck event=exechost_periodic,freq={seconds},alarm=300"
         wait_until(lambda: self.run("qmgr", "-c", create, check=False).returncode == 0, "a hook")
         self.install(**self.settings)
-
-    def stop_health(self):
-        self.qmgr("set hook railcheck event -= exechost_periodic")
-        self.await_hook("railcheck")
-        wait_until(lambda: not self.hub.run("pgrep pbs_python", check=False).stdout, "hooks to end")
+        for node in self.nodes:
+            wait_until(lambda: "periodic hook accepted" in self.log(node), f"{node.name}'s health")

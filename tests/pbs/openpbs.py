@@ -105,7 +105,8 @@ class Complex:
     def add_mom(self, node, conf="", vnodes=""):
         """`conf` is more of pbs.conf, and `vnodes` is a vnode definition file."""
         self._write_conf(node, f"{node.local}/pbs", "execution", conf)
-        node.write(f"{self.home(node)}/mom_priv/config", "$usecp *:/ /\n$logevent 4095\n")
+        node.write(f"{self.home(node)}/mom_priv/config",
+                   f"$usecp *:/ /\n$logevent 4095\n$jobdir_root {self.home(node)}/spool\n")
         if vnodes:
             node.write(f"{self.home(node)}/mom_priv/config.d/vnodes", vnodes)
         self.start_mom(node)

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from pbs.openpbs import INSTALLER
+from pbs.openpbs import EXEC, INSTALLER
 from rig import wait_until
 
 N3 = ["n3", "n3[0]", "n3[1]"]
@@ -82,6 +82,25 @@ def test_a_fault_during_the_job(pbs, bad, vnode):
     assert "run_count" not in waiting.status
 
 
+def test_an_output_file_that_is_written_in_place(pbs):
+    job = pbs.submit("1", "", "-k", "oed", "-j", "oe", hold=True)
+    job.wait_for_script()
+    pbs.n1.port.bump(link_downed=3)
+    job.release()
+    job.finish()
+    assert "link down 3x" in job.stdout
+
+
+def test_release_takes_effect_at_the_next_health(pbs):
+    pbs.n3.configure(scheduler_path=f"{EXEC}/bin")
+    pbs.n3.environment["PBS_CONF_FILE"] = f"{pbs.n3.local}/pbs/pbs.conf"
+    pbs.set_health_interval(1)
+    pbs.n3.port.bump(link_downed=10)
+    await_offline(pbs, *N3)
+    pbs.n3.run(pbs.n3.railcheck_command("release", "--scheduler=pbs"))
+    pbs.await_free()
+
+
 def test_a_job_array(pbs):
     pbs.n1.port.set_state("DOWN")
     array = pbs.submit("1", "", "-J", "1-6")
@@ -134,7 +153,7 @@ if pbs.event().job.run_count == 1:
 def test_health_drains_and_resumes(pbs, bad, vnodes):
     node = getattr(pbs, bad)
     node.configure(resume_after_fault="1s")
-    pbs.start_health()
+    pbs.set_health_interval(1)
     node.port.set_state("DOWN")
     await_offline(pbs, *vnodes)
     node.port.set_state("ACTIVE")
@@ -148,7 +167,7 @@ def test_the_admins_offline_is_never_touched(pbs):
     runs = count_runs(pbs.n1)
     pbs.run("pbsnodes", "-o", "-C", "new DIMM", "n1")
     pbs.qmgr("set node n3[1] state = offline")
-    pbs.start_health()
+    pbs.set_health_interval(1)
     for state, offline in ("DOWN", N3), ("ACTIVE", ["n3[1]"]):
         pbs.n1.port.set_state(state)
         pbs.n3.port.set_state(state)
@@ -159,7 +178,7 @@ def test_the_admins_offline_is_never_touched(pbs):
 
 def test_our_comment_goes_when_the_admin_resumes(pbs):
     runs = count_runs(pbs.n1)
-    pbs.start_health()
+    pbs.set_health_interval(1)
     pbs.n1.port.bump(link_downed=10)
     await_offline(pbs, "n1")
     pbs.run("pbsnodes", "-r", "n1")
@@ -174,6 +193,16 @@ def test_the_cap_holds_no_job(pbs):
     job = pbs.submit()
     assert job.finish()["Exit_status"] == "0"
     assert sorted(pbs.offline()) == ["n1", "n2.pbs.test"] and job.starts == [["n3"]]
+
+
+def test_hosts_that_fail_together_come_back_to_the_cap(pbs):
+    runs = [count_runs(node) for node in pbs.nodes]
+    for node in pbs.nodes:
+        node.port.set_state("DOWN")
+    pbs.set_health_interval(1)  # the first `health` runs everywhere at once
+    for file in runs:
+        await_health(file)
+    wait_until(lambda: len({name[:2] for name in pbs.offline()}) == 2, "two hosts to stay offline")
 
 
 @pytest.mark.parametrize("script, logged", [
@@ -196,9 +225,6 @@ def test_a_newline_in_a_reason(pbs):
 
 def test_a_stalled_server_loses_no_offline(pbs):
     runs = count_runs(pbs.n3)
-    pbs.start_health()
-    await_health(runs)
-    pbs.stop_health()
     job = pbs.submit("1:host=n3", "exit 4", hold=True)
     job.wait_for_script()
     pbs.n3.port.bump(link_downed=3)
@@ -208,7 +234,7 @@ def test_a_stalled_server_loses_no_offline(pbs):
     pbs.stall_server(False)
     assert job.finish()["Exit_status"] == "4"
     await_offline(pbs, *N3)
-    pbs.start_health()
+    pbs.set_health_interval(1)
     wait_until(lambda: all("link down 3x" in text for text in pbs.offline().values()), "comments")
     assert sorted(pbs.offline()) == N3
 
@@ -232,6 +258,9 @@ def test_the_moms_start_up_starts_the_responder(pbs):
     runs = count_runs(pbs.n1)
     pbs.moms["n1"].kill(signal.SIGHUP)
     wait_until(lambda: "serve" in runs.read_text(), "the start-up event")
+    pbs.submit().finish()  # by now PBS has killed all that is left in the hook's process group
+    assert pbs.n1.run("ss -Hltn sport = :977").stdout
+    pbs.n1.run(pbs.n1.railcheck_command("serve", "--stop"))
 
 
 SITE_SCRIPT = """#!/bin/sh
@@ -241,12 +270,12 @@ echo "$7" | tr , '\\n' | cut -d= -f1 | sort
 """
 
 
-@pytest.mark.parametrize("options", [(), ("-j", "oe", "-A", "physics")])
+@pytest.mark.parametrize("options", [(), ("-j", "oe", "-A", "physics", "-W", "sandbox=PRIVATE")])
 def test_the_sites_scripts_run_as_before(pbs, options):
     def output():
         job = pbs.submit("2", "exit 3", *options)
         assert job.finish()["Exit_status"] == "3"
-        return job.stdout, "" if options else job.stderr
+        return re.sub(r"pbs\.\d+\.ctl\.\w+", "SANDBOX", job.stdout), "" if options else job.stderr
     for node in pbs.n1, pbs.n2:
         for name in "prologue", "epilogue":
             node.write(f"{pbs.home(node)}/mom_priv/{name}", SITE_SCRIPT, 0o755)
