@@ -320,6 +320,16 @@ def test_beyond_the_cap_nothing_is_rejected(server):
     assert untouched(server.fire(BEGIN))
 
 
+def test_health_undoes_a_drain_that_ranks_beyond_the_cap(server):
+    server.port.set_state("DOWN")
+    assert server.fire(BEGIN)["rejected"]
+    for name in ("a1", "a2"):
+        server.vnodes[name] = dict(server.vnodes["n1"])
+    for _ in range(2):
+        server.fire(PERIODIC)
+        assert [name for name, vnode in server.vnodes.items() if vnode["state"]] == ["a1", "a2"]
+
+
 @pytest.mark.parametrize("event", [BEGIN, EPILOGUE, PERIODIC])
 def test_a_dry_run_touches_nothing(server, mom, event):
     mom.configure(dry_run="yes", **server.settings)
