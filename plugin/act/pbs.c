@@ -61,8 +61,7 @@ static void clear_stale_comments(struct scheduler *scheduler, json_t *vnodes)
 {
     const char *name;
     json_t *vnode;
-    json_object_foreach(vnodes, name, vnode)
-    {
+    json_object_foreach (vnodes, name, vnode) {
         if (!pbs_is_offline(vnode) && text_starts(pbs_comment(vnode), REASON_PREFIX))
             order_vnode(scheduler, name, json_pack("{ss}", "comment", admin_comment(vnode)), NULL);
     }
@@ -85,8 +84,7 @@ static bool all_offline(json_t *vnodes)
 {
     const char *name;
     json_t *vnode;
-    json_object_foreach(vnodes, name, vnode)
-    {
+    json_object_foreach (vnodes, name, vnode) {
         if (!pbs_is_offline(vnode))
             return false;
     }
@@ -115,10 +113,9 @@ static int pbs_drain(struct scheduler *scheduler, const char *reason, struct err
     const char *name;
     json_t *vnode;
     char old[REASON_SIZE];
-    json_object_foreach(vnodes, name, vnode) unexplained =
-        unexplained && !pbs_our_reason(vnode, old);
-    json_object_foreach(vnodes, name, vnode)
-    {
+    json_object_foreach (vnodes, name, vnode)
+        unexplained = unexplained && !pbs_our_reason(vnode, old);
+    json_object_foreach (vnodes, name, vnode) {
         bool ours = pbs_our_reason(vnode, old) || (unexplained && !*pbs_comment(vnode));
         if ((ours || !pbs_is_offline(vnode)) &&
             order_vnode(scheduler, name, offline_change(vnode, reason), error) < 0)
@@ -134,8 +131,7 @@ static int pbs_resume(struct scheduler *scheduler, struct error *error)
         return error_set(error, NO_HOOK);
     const char *name;
     json_t *vnode;
-    json_object_foreach(vnodes, name, vnode)
-    {
+    json_object_foreach (vnodes, name, vnode) {
         char reason[REASON_SIZE];
         if (pbs_our_reason(vnode, reason) &&
             order_vnode(scheduler, name,
@@ -169,8 +165,7 @@ static bool stopped_job(json_t *vnodes, const struct job *job, char reason[REASO
     TEXT_FORMAT(mention, ", job %s", job->id);
     const char *name;
     json_t *vnode;
-    json_object_foreach(vnodes, name, vnode)
-    {
+    json_object_foreach (vnodes, name, vnode) {
         if (pbs_our_reason(vnode, reason) && strstr(reason, mention))
             return true;
     }
@@ -187,8 +182,7 @@ static int pbs_recall(struct scheduler *scheduler, const struct job *job, struct
     size_t told = 0;
     const char *host;
     json_t *vnodes;
-    json_object_foreach(hosts, host, vnodes)
-    {
+    json_object_foreach (hosts, host, vnodes) {
         char reason[REASON_SIZE];
         char name[HOST_SIZE];
         char line[REASON_SIZE + 2 * HOST_SIZE];
@@ -216,8 +210,7 @@ static json_t *pbs_addresses(struct scheduler *scheduler, struct error *error)
     int status = 0;
     const char *host;
     json_t *vnodes;
-    json_object_foreach(hosts, host, vnodes)
-    {
+    json_object_foreach (hosts, host, vnodes) {
         char name[HOST_SIZE];
         status |= json_object_set_new(addresses, pbs_short_name(host, name), json_string(host));
     }

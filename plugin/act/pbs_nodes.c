@@ -102,8 +102,7 @@ json_t *pbs_find_host(json_t *hosts, const char *node)
     json_t *found = NULL;
     const char *host;
     json_t *vnodes;
-    json_object_foreach(hosts, host, vnodes)
-    {
+    json_object_foreach (hosts, host, vnodes) {
         char name[HOST_SIZE];
         if (json_object_get(vnodes, node))
             return vnodes;
@@ -141,8 +140,7 @@ static int count_host(struct census *census, const char *name, json_t *vnodes)
     int64_t since = 0;
     const char *key;
     json_t *vnode;
-    json_object_foreach(vnodes, key, vnode)
-    {
+    json_object_foreach (vnodes, key, vnode) {
         if (!pbs_is_offline(vnode))
             return census_add(census, name, false, "", 0);
         if (pbs_our_reason(vnode, reason))
@@ -160,8 +158,7 @@ int pbs_count_hosts(json_t *hosts, struct census *census, struct error *error)
         return error_set(error, "pbsnodes lists no host named %s", census->node);
     const char *host;
     json_t *vnodes;
-    json_object_foreach(hosts, host, vnodes)
-    {
+    json_object_foreach (hosts, host, vnodes) {
         char name[HOST_SIZE];
         /* Every node must rank by the same names, and only this one may bear its own. */
         bool namesake = strcasecmp(pbs_short_name(host, name), census->node) == 0;
