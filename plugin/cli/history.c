@@ -38,16 +38,22 @@ static bool is_on_port(struct listing *listing, const json_t *finding)
     return *listing->port.device && port_is_named(listing->run->options->port, &listing->port);
 }
 
-/* Findings come with the most severe first. */
+/* The first is the most severe. Among warnings, a failed probe says more than its retries do. */
 static const json_t *leading_finding(struct listing *listing, const json_t *record)
 {
+    const json_t *first = NULL;
     size_t i;
     const json_t *finding;
-    json_array_foreach (json_object_get(record, "findings"), i, finding)
-        if (!record_has(finding, "severity", "info") &&
-            (!listing->run->options->port || is_on_port(listing, finding)))
+    json_array_foreach (json_object_get(record, "findings"), i, finding) {
+        if (record_has(finding, "severity", "info") ||
+            (listing->run->options->port && !is_on_port(listing, finding)))
+            continue;
+        if (record_has(finding, "severity", "drain") ||
+            text_lists("peer path fabric", json_text_at(finding, "blame")))
             return finding;
-    return NULL;
+        first = first ? first : finding;
+    }
+    return first;
 }
 
 static const char *verdict_of(const json_t *finding)

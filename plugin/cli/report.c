@@ -40,12 +40,20 @@ static bool holds(const json_t *array, const json_t *value)
     return false;
 }
 
-/* A prolog's remark on a count is out of date once the epilog has spoken of that count. */
+static int gravity(const json_t *object, const char *key)
+{
+    return text_index(severity_names, json_text_at(object, key));
+}
+
+/* What was said of a count is out of date once a later hook says as much of it. */
 static bool is_overtaken(const json_t *finding, const json_t *later)
 {
-    for (size_t i = 0; record_has(finding, "severity", "info") && i < json_array_size(later); i++)
+    size_t i;
+    const json_t *other;
+    json_array_foreach (later, i, other)
         if (*json_text_at(finding, "counter") &&
-            record_agree(finding, json_array_get(later, i), "device port counter"))
+            record_agree(finding, other, "device port counter") &&
+            gravity(other, "severity") >= gravity(finding, "severity"))
             return true;
     return false;
 }
@@ -77,8 +85,7 @@ static void take(json_t *summary, const json_t *record, const char *key)
 /* The gravest verdict stands, with what was first done about it. The measures are the latest. */
 static void absorb(json_t *summary, const json_t *record)
 {
-    bool graver = text_index(severity_names, json_text_at(record, "verdict")) >
-                  text_index(severity_names, json_text_at(summary, "verdict"));
+    bool graver = gravity(record, "verdict") > gravity(summary, "verdict");
     json_object_set_new(summary, "findings", join_findings(summary, record));
     if (graver)
         take(summary, record, "verdict");

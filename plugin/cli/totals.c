@@ -59,6 +59,7 @@ void totals_add(struct totals *totals, const struct config *config, const json_t
         add_dry_run(totals, config, record, finding);
         return;
     }
+    totals->pretence = (struct pretence){0}; /* the dry run is over */
     totals->drains += finding && record_has(record, "outcome", "drained");
     totals->resumes += record_has(record, "outcome", "resumed");
     totals->stops += finding && record_has(record, "job_action", "stop");

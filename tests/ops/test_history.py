@@ -156,6 +156,14 @@ def test_real_drains_are_totalled_apart(node):
     assert "drained, job stopped" in text and "it was down" in text and "dry run" not in text
 
 
+def test_a_stop_is_listed_by_its_cause_and_ends_the_dry_run(node):
+    stop = record(80, "prolog", finding(severity="warn"), dry_run=False, job_action="stop")
+    stop["findings"].append(finding(severity="warn", blame="peer", message="n2 is at fault"))
+    write(node, [record(90, "prolog", PORT), stop])
+    text = node.run("history").stdout
+    assert "n2 is at fault" in text and "would have made 1" in text and "would still" not in text
+
+
 def test_damaged_records_are_passed_over_and_no_escape_reaches_the_terminal(node):
     odd = {"time": 5, "job": "9", "findings": [7, {"severity": "drain"}], "ports": [3], "peers": 1}
     write(node, [odd, [], record(9, "epilog", finding(message="a\x1b[2Jb\n%s"), job="9")])
