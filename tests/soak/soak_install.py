@@ -161,8 +161,10 @@ def test_make_install(root, boot):
 
 
 def test_the_program_is_packaged_without_slurms_headers(root):
-    packages = documented("sudo apt-get install gcc").replace("libslurm-dev", "debhelper git rpm")
+    packages = documented("sudo apt-get install gcc").replace("libslurm-dev", "git rpm")
     inside(root, f"""{packages}
+        {documented("sudo apt-get install build-essential").splitlines()[0]}
+        export CFLAGS=-O0 DEB_BUILD_OPTIONS=noopt
         git clone file:///srv/railcheck.git; cd railcheck
         if make deb; then exit 1; fi
         make deb SPANK=no; make rpm SPANK=no RPMBUILD_FLAGS=--nodeps""")
