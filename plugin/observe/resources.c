@@ -240,7 +240,8 @@ static int visit_reply(struct survey *survey, const struct dump *dump, void *rep
     for (struct nlmsghdr *message = reply; nlmsg_ok(message, length);
          message = nlmsg_next(message, &length)) {
         if (message->nlmsg_type == NLMSG_DONE || message->nlmsg_type == NLMSG_ERROR) {
-            errno = nlmsg_datalen(message) >= (int)sizeof(int) ? -*(int *)nlmsg_data(message) : 0;
+            int code = nlmsg_datalen(message) >= (int)sizeof(int) ? *(int *)nlmsg_data(message) : 0;
+            errno = code == INT_MIN ? EPROTO : -code;
             return errno > 0 ? -1 : 0;
         }
         if (visit_message(survey, dump, message) < 0)
