@@ -36,7 +36,9 @@ def test_cost_by_queue_pairs(lab):
         node.start(f"exec holder rxe0 {count - held} stay", user="nobody").wait_for("ready")
         assert f"{count - held} queue pairs" in node.run(epilog).stdout
         held = count
-        costs[count] = seconds(node, epilog) - base
+        cost = seconds(node, epilog) - base
+        assert cost > max(costs.values(), default=0), "the host is too busy to time this"
+        costs[count] = cost
         bench.record(f"counting {count:,} leftover queue pairs (emulated)", costs[count],
                      "rdma resource show qp", seconds(node, "rdma resource show qp"))
     bench.record("cost per queue pair at 10,000", costs[10000] / 10, "at 1,000", costs[1000],
