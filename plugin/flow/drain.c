@@ -150,6 +150,9 @@ static int deliver(struct run *run, struct census *census, struct error *error)
     drain->unseen &= census->standing == STANDING_OTHERS && !census->reason[0];
     if (census->standing == STANDING_IN_SERVICE)
         return drain_anew(run, census, error);
+    /* A deferred drain could not be counted again when it was made. */
+    if (ops->deferred && run->event == EVENT_HEALTH && drain_undo_beyond_cap(run, census))
+        return 0;
     if (census->standing == STANDING_OURS)
         return drain_again(run, census, error);
     if (drain->unseen)

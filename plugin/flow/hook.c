@@ -17,10 +17,12 @@
 #include "judge/reason.h"
 #include "observe/process.h"
 
+#define LOOK_TIME 100
+
 static bool rose(const struct run *run, enum rule_id id)
 {
     const struct rule *rule = &run->config.rules[id];
-    return run->event == EVENT_EPILOG && rule->action != SEVERITY_OFF &&
+    return run->event == EVENT_EPILOG && !run->ended.stopped && rule->action != SEVERITY_OFF &&
            ledger_rise_by_rule(&run->ledger, rule) > 0;
 }
 
@@ -54,6 +56,7 @@ static bool check_peers(struct run *run)
         (run->event == EVENT_HEALTH || !drain->delivered)) {
         reason_read_tag(drain->reason, &tag);
         peers_recheck(run, tag.peers);
+        marked = !findings_passed(&run->findings, CAUSE_PEER);
     }
     return marked;
 }
@@ -176,8 +179,8 @@ json_t *hook_run(struct run *run)
             only_decide(run);
     }
     json_t *result = result_publish(run);
-    /* What our own probes did to the counters is not the job's. */
-    if (marked && run->event == EVENT_PROLOG && !run->stop_job) {
+    /* What our own probes did to the counters is no job's doing. */
+    if (marked && run->store.writable && clock_left(run->scheduler.deadline) > LOOK_TIME) {
         run->deadline = run->scheduler.deadline;
         reading_take(run);
     }

@@ -65,7 +65,9 @@ static int open_job(struct run *run, struct error *error)
 {
     if (fold_job_start(&run->ledger, run->job.id, run->job.user) < 0)
         return error_set(error, "cannot record the job: %m");
-    return job_file_save(&run->store, &run->ledger, ledger_job(&run->ledger, run->job.id), error);
+    struct open_job *job = ledger_job(&run->ledger, run->job.id);
+    job->stopped = run->stop_job;
+    return job_file_save(&run->store, &run->ledger, job, error);
 }
 
 static int fold(struct run *run)
@@ -84,8 +86,6 @@ static int fold(struct run *run)
         ledger->scheduler = run->scheduler_kind;
         TEXT_COPY(ledger->node, run->node);
     }
-    if (run->event == EVENT_EPILOG)
-        close_job(run);
     return run->event == EVENT_PROLOG && open_job(run, &error) < 0 ? state_fail(run, &error) : 0;
 }
 
@@ -127,6 +127,8 @@ void reading_take_and_judge(struct run *run)
                  (run->store.dir >= 0 || !has_store || run->event == EVENT_CHECK);
     struct drain before = run->ledger.drain;
     sound &= fold(run) == 0;
+    if (run->event == EVENT_EPILOG)
+        close_job(run);
     judge(run);
     if (state_commit(run, &run->ledger) < 0 || !sound)
         withdraw_evidence(run, &before);

@@ -139,7 +139,9 @@ static void learn(struct ledger_port *known, const struct port_facts *port)
     known->number = port->number;
     known->guid = port->guid;
     known->management |= port->default_route;
-    if (port_is_up(port))
+    /* Without its interface's speed, an Ethernet port's rate may have been rounded up. */
+    bool rough = known->link_layer == LINK_ETHERNET && port->line_rate == 0;
+    if (port_is_up(port) && !(rough && known->best_rate > 0))
         known->best_rate = MAX(known->best_rate, port_rate(port));
     known->best_pcie.width = MAX(known->best_pcie.width, port->pcie.width);
     known->best_pcie.speed = MAX(known->best_pcie.speed, port->pcie.speed);
@@ -234,7 +236,6 @@ int fold_job_start(struct ledger *ledger, const char *id, uid_t user)
     if (!job && !(job = ledger_add_job(ledger, id)))
         return -1;
     job->user = user;
-    job->stopped = false;
     job->started = ledger->now;
     job->started_uptime = ledger->moment.uptime;
     for (size_t i = 0; i < ledger->job_count; i++)

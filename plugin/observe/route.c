@@ -1,4 +1,5 @@
 /* Which ports carry the default route. /proc is found beside /sys, in a capture too. */
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <net/if.h>
@@ -26,9 +27,12 @@ static const struct layout layouts[] = {
     {"../proc/net/ipv6_route", 9, 1, 5, 16},
 };
 
+/* Returns whether to look no further: there is a default route, or there may be one. */
 static bool find_default(int sys, const struct layout *layout, char interface[IF_NAMESIZE])
 {
     char *table = file_load(sys, layout->path, TABLE_MAX, NULL);
+    if (!table)
+        return errno != ENOENT;
     unsigned long best = ULONG_MAX;
     for (char *rest = table, *line; (line = strsep(&rest, "\n"));) {
         char fields[10][40];

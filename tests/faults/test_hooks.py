@@ -34,3 +34,16 @@ def test_a_system_call_fails(victims, event):
 @pytest.mark.parametrize("event", ["prolog", "epilog"])
 def test_an_allocation_fails(victims, event):
     victims.run(sample(victims.allocations(event, False), 50))
+
+
+@pytest.mark.parametrize("name", ["proc/net/route", "sys/class/net/eth0/speed"])
+def test_nothing_false_is_learnt_while_a_file_cannot_be_read(tmp_path, name):
+    node = Victim(tmp_path)
+    file = tmp_path / name
+    saved = file.rename(tmp_path / "unreadable")
+    file.mkdir()
+    assert node("health")["verdict"] == "ok"
+    file.rmdir()
+    saved.rename(file)
+    result = node.prolog()
+    assert result.messages() == [] and result.port("siw0")["watched"]

@@ -91,8 +91,10 @@ class Victim(LoneNode):
         ethernet = self.tree.add_device("siw0", pci=self.tree["mlx5_1"].pci.path.name,
                                         link_layer="Ethernet", counters=(), hw_counters=()).port
         ethernet.write("gid_attrs/ndevs/0", "eth0")
-        self.tree.write("class/net/eth0/speed", 400_000)
-        Folder(path / "proc/net").write("route", "eth9 00000000 0100000A 0003 0 0 0 00000000")
+        self.tree.write("class/net/eth0/speed", 350_000)  # sysfs has rounded it up
+        routes = Folder(path / "proc/net")
+        routes.write("route", "eth9 00000000 0100000A 0003 0 0 0 00000000")
+        routes.write("ipv6_route", "0 00 0 00 1 00000400 1 0 3 eth0")  # counts only with no IPv4
         self.configure(f"timeout = {PATIENCE:.0f}s\nmin_ports = 3\nscheduler_path = {path}/bin\n"
                        f"metrics_file = {path}/node.prom\n")
         self.job(port_xmit_data=1000)
@@ -197,3 +199,11 @@ class Victims:
 
 def sample(trials, count):
     return random.Random(1).sample(trials, min(count, len(trials)))
+
+
+def assert_probes_pass(node, job=99):
+    """In the lab. A slow host causes retransmissions, so the verdict may be a warning."""
+    result = node.railcheck("prolog", "--job", job, "--nodes", "n[1-3]")
+    assert result.returncode == 0, result["findings"]
+    probes = [probe["result"] for probe in result["peers"] if not probe["witness"]]
+    assert probes == ["passed"] * 4, result["findings"]
