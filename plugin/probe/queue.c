@@ -181,8 +181,22 @@ static int post(struct queue *queue, const struct target *target, enum rung rung
         request.wr.rdma.remote_addr = target->address + offset;
         request.send_flags = left == 0 ? IBV_SEND_SIGNALED : 0;
         failure = ibv_post_send(queue->pair, &request, &refused);
+        request.wr_id++;
     }
     return failure;
+}
+
+/* If full-size packets got through before the retries ran out, the link is lossy, not broken. */
+static int blame_completion(const struct queue *queue, const struct ibv_wc *done,
+                            struct outcome *outcome)
+{
+    bool progress = outcome->rung == RUNG_READ ? queue->scratch->words[0] : done->wr_id;
+    errno = EIO;
+    if (done->status != IBV_WC_RETRY_EXC_ERR)
+        return outcome_set(outcome, RESULT_UNCHECKED, "%s", ibv_wc_status_str(done->status));
+    if (progress && queue->patient)
+        return outcome_set(outcome, RESULT_UNCHECKED, "too many packets were lost to finish");
+    return outcome_set(outcome, RESULT_FAILED, "%s", ibv_wc_status_str(done->status));
 }
 
 static int transfer(struct queue *queue, const struct target *target, enum rung rung, int count,
@@ -205,11 +219,8 @@ static int transfer(struct queue *queue, const struct target *target, enum rung 
     ibv_ack_cq_events(completions, 1);
     if (ibv_poll_cq(completions, 1, &done) != 1)
         return outcome_set(outcome, RESULT_UNCHECKED, "an event came without a completion");
-    errno = EIO;
     if (done.status != IBV_WC_SUCCESS)
-        return outcome_set(outcome,
-                           done.status == IBV_WC_RETRY_EXC_ERR ? RESULT_FAILED : RESULT_UNCHECKED,
-                           "%s", ibv_wc_status_str(done.status));
+        return blame_completion(queue, &done, outcome);
     outcome->bytes += rung == RUNG_SMALL ? SMALL_SIZE : count * SCRATCH_SIZE;
     return 0;
 }

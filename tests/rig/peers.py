@@ -65,7 +65,7 @@ def await_idle(node):
 
 def status(node, pid):
     """The fields of /proc/PID/status."""
-    return dict(re.findall(r"(\w+):\s*(.*)", node.read(f"/proc/{pid}/status")))
+    return dict(re.findall(r"(\w+):[ \t]*(.*)", node.read(f"/proc/{pid}/status")))
 
 
 def kibibytes(field):
