@@ -133,12 +133,23 @@ static bool recall(struct watchdog *watchdog, enum work_kind kind)
     return false;
 }
 
+/* A library's lock: its holder may be in a driver, or the library may have deadlocked. */
+static bool awaits_own_lock(pid_t worker, pid_t thread)
+{
+    char path[64];
+    char call[256];
+    TEXT_FORMAT(path, "/proc/%d/task/%d/syscall", (int)worker, (int)thread);
+    return file_read_value(AT_FDCWD, path, call, sizeof(call)) > 0 &&
+           strtol(call, NULL, 10) == SYS_futex;
+}
+
 static struct blocked_call longest_call(const struct board *shared, pid_t worker)
 {
     struct blocked_call longest = {0};
     for (int i = 0; i < MIN(shared->threads, THREADS_MAX); i++) {
         struct blocked_call call = shared->calls[i];
-        if (call.since && (!longest.since || call.since < longest.since))
+        if (call.since && (!longest.since || call.since < longest.since) &&
+            !awaits_own_lock(worker, call.thread))
             longest = call;
     }
     longest.worker = worker;
