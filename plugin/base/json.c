@@ -6,9 +6,10 @@
 
 static bool failed;
 
+/* jansson's parser overruns its buffer if one allocation fails and the next succeeds. */
 static void *allocate(size_t size)
 {
-    void *memory = malloc(size);
+    void *memory = failed ? NULL : malloc(size);
     failed |= !memory;
     return memory;
 }

@@ -36,6 +36,10 @@ def test_an_allocation_fails(victims, event):
     victims.run(sample(victims.allocations(event, False), 50))
 
 
+def test_an_allocation_fails_while_the_ledger_is_parsed(victims):
+    victims.run(victims.allocations("prolog", False)[:60])
+
+
 @pytest.mark.parametrize("name", ["proc/net/route", "sys/class/net/eth0/speed"])
 def test_nothing_false_is_learnt_while_a_file_cannot_be_read(tmp_path, name):
     node = Victim(tmp_path)

@@ -120,7 +120,8 @@ class Victim(LoneNode):
         for report in self.path.glob("report.*"):
             text = read_text(report)
             report.unlink()
-            raise AssertionError(text)
+            # Its other reports are of its own trouble with a starved or killed worker.
+            assert "ERROR: " not in text and "runtime error" not in text, text
         return process
 
     def trial(self, event, broken, fault):
