@@ -5,10 +5,10 @@ TARBALL := $(BUILD)/$(SOURCE_NAME).tar.gz
 RPMBUILD_FLAGS ?=
 
 # As in 25.11: that of the headers which the plugin is built with.
-SLURM_RELEASE = $(or $(shell echo SLURM_VERSION_NUMBER | $(CC) $(OUR_CFLAGS) -E -P \
+HEADERS_RELEASE = $(or $(shell echo SLURM_VERSION_NUMBER | $(CC) $(OUR_CFLAGS) -E -P \
 	-include slurm/slurm_version.h - | { read -r n && printf %d.%02d $$((n >> 16)) \
 	$$((n >> 8 & 255)); }),$(error Slurm's headers are missing: give SLURM_PREFIX, or SPANK=no))
-PACKAGED_RELEASE = $(if $(filter yes,$(SPANK)),$(SLURM_RELEASE))
+PACKAGED_RELEASE = $(if $(filter yes,$(SPANK)),$(HEADERS_RELEASE))
 DEB_PROFILES = $(if $(PACKAGED_RELEASE),,pkg.railcheck.nospank) \
 	$(if $(SLURM_PREFIX),pkg.railcheck.ownslurm)
 # The packages have their own folders and flags, whatever this make was given.
