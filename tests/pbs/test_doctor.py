@@ -12,6 +12,7 @@ def test_the_hook_and_its_alarm(pbs):
         pbs.qmgr(advice.split("qmgr -c ")[1].strip("'"))
 
     pbs.n1.environment["PBS_CONF_FILE"] = f"{pbs.n1.local}/pbs/pbs.conf"
+    pbs.qmgr("set hook railcheck event -= exechost_periodic")
     assert "has no exechost_periodic" in outcome(doctor(), "hook", "fail")
     pbs.qmgr("set hook railcheck event += exechost_periodic")
     for spoiled, check in (("alarm=30", "alarm"), ("enabled=false", "hook")):
