@@ -17,9 +17,9 @@ int slurm_parse_census(char *text, struct census *census, struct error *error);
 json_t *slurm_parse_addresses(char *text);
 
 /* Text that users choose freely is not asked for, as it could pose as another record. */
-#define SLURM_JOB_FORMAT                                                                          \
-    "--Format=JobID:\t,JobArrayID:\t,HetJobID:\t,State:\t,BatchFlag:\t,Requeue:\t,RestartCnt:\t," \
-    "Partition:\t,Reservation:\t,ReqNodes:\t,Feature:"
+#define SLURM_JOB_FORMAT                                                                           \
+    ("--Format=JobID:\t,JobArrayID:\t,HetJobID:\t,State:\t,BatchFlag:\t,Requeue:\t,RestartCnt:\t," \
+     "Partition:\t,Reservation:\t,ReqNodes:\t,Feature:")
 
 /* Fields that Slurm has no value for are empty. */
 struct slurm_job {
@@ -47,9 +47,9 @@ int slurm_parse_job(char *text, const char *id, struct slurm_job *job);
 char *slurm_parse_value(char *text, const char *id);
 
 /* For one job. The owner's own text comes last, where it can spoil nothing but the path. */
-#define SLURM_FILE_FORMAT                                                                        \
-    "--Format=UserID:\t,GroupID:\t,UserName:\t,JobID:\t,ArrayJobID:\t,ArrayTaskID:\t,BatchHost:" \
-    "\t,WorkDir:\t,STDERR:\t,STDOUT:\t,Name:"
+#define SLURM_FILE_FORMAT                                                                         \
+    ("--Format=UserID:\t,GroupID:\t,UserName:\t,JobID:\t,ArrayJobID:\t,ArrayTaskID:\t,BatchHost:" \
+     "\t,WorkDir:\t,STDERR:\t,STDOUT:\t,Name:")
 
 /* Finds the file that a batch job's standard error goes to, with sbatch's patterns filled in. */
 int slurm_parse_error_file(char *text, struct error_file *file);
