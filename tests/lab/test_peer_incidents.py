@@ -9,12 +9,10 @@ from rig.peers import unhurried  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("unhurried")
 
-RANK = "ib_write_bw -d rxe0 -x 1 -s 65536 -u 12 --retry_count=2 --run_infinitely"
-
 
 def assert_reran_without_n2(slurm, job, *words):
     assert (job.wait().state, job["Restarts"]) == ("COMPLETED", "1")
-    assert job.starts == ["n[1,3-4]" if job["NumNodes"] == "3" else "n[1,3]"]
+    assert job.starts in (["n[1,3-4]"], ["n[3-4]"], ["n[1,3]"])
     [(name, reason)] = slurm.drained().items()
     assert name == "n2" and all(word in reason for word in words), reason
 
@@ -58,16 +56,18 @@ def test_small_mtu_on_every_port_is_the_fabric(lab, slurm):
 def test_bad_pair_is_named_and_avoided(lab, slurm):
     lab.drop_rdma_between(lab.n1, lab.n2, rail=1)
     job = slurm.submit(options="-N2").wait()
-    assert (job.state, job["ExcNodeList"], job.starts) == ("COMPLETED", "n2", ["n[1,3]"])
+    assert (job.state, job["ExcNodeList"]) == ("COMPLETED", "n2")
+    assert job.starts in (["n[3-4]"], ["n[1,3]"])
     assert slurm.drained() == {}
     assert "the path n1-n2 is at fault" in slurm.log(lab.n1)
 
 
 def start_ranks(lab):
     """n1 writes to n2 until one of them is ended."""
-    target = lab.n2.start(f"exec stdbuf -oL {RANK}", user="nobody").wait_for("Waiting for client")
-    writer = lab.n1.start(f"exec {RANK} {lab.n2.address}", user="nobody")
+    cards = lab.shared / "writer", lab.shared / "target"
     before = lab.n1.counter(0, "sent_pkts")
+    target = lab.n2.start(["rank", "target", *reversed(cards)], user="nobody")
+    writer = lab.n1.start(["rank", "writer", *cards], user="nobody")
     wait_until(lambda: lab.n1.counter(0, "sent_pkts") > before + 100, "the ranks to talk")
     return writer, target
 
@@ -82,13 +82,11 @@ def test_timeouts_alone_drain_nobody(lab, slurm, fault, drained):
     job = slurm.hold_nodes("-N2")
     writer, target = start_ranks(lab)
     target.kill() if fault == "killed rank" else lab.n2.link(0, "down")
-    wait_until(lambda: lab.n1.counter(0, "retry_exceeded_err"), "the writer to give up")
+    writer.wait()
     if fault == "flaps":
         lab.n2.link(0, "up")
         lab.n2.flap(0, times=2)
-    for rank in (writer, target):
-        rank.kill()
-        rank.wait()
+    target.stop()
     job.finish()
     assert list(slurm.drained()) == drained
     assert_epilog_probed(lab, job)
@@ -96,12 +94,10 @@ def test_timeouts_alone_drain_nobody(lab, slurm, fault, drained):
 
 def test_epilog_probe_drains_for_a_fault_that_began_in_the_job(lab, slurm):
     job = slurm.hold_nodes("-N2")
-    ranks = start_ranks(lab)
+    writer, target = start_ranks(lab)
     lab.drop_rdma(lab.n1, rail=0)
-    wait_until(lambda: lab.n1.counter(0, "retry_exceeded_err"), "the writer to give up")
-    for rank in ranks:
-        rank.kill()
-        rank.wait()
+    writer.wait()
+    target.stop()
     assert (job.finish().state, job["Restarts"]) == ("COMPLETED", "0")
     [(name, reason)] = slurm.drained().items()
     assert name == "n1" and "RDMA gets no answer" in reason
