@@ -146,9 +146,9 @@ class Slurm:
                   "CPUs=2" for node in self.nodes]
         lines += ["PartitionName=all Nodes=ALL Default=YES State=UP"]
         self.conf(machine).write_text("\n".join(lines) + "\n")
-        cgroup = "cgroup/v1" if self._cgroups else "disabled"
-        if self._cgroups or BASE_CONFIG:  # Slurm 22.05 has no "disabled", and needs none
-            self.conf(machine).with_name("cgroup.conf").write_text(f"CgroupPlugin={cgroup}\n")
+        # Named, since the host may have none to detect. Slurm 22.05 has no "disabled".
+        cgroup = "disabled" if BASE_CONFIG and not self._cgroups else "cgroup/v1"
+        self.conf(machine).with_name("cgroup.conf").write_text(f"CgroupPlugin={cgroup}\n")
 
     def plugstack(self, text, nodes=None):
         """Replace plugstack.conf. Each prolog and epilog reads it anew."""
