@@ -15,7 +15,7 @@
 #define FILE_NAME "addresses.json"
 #define ADDRESSES_MAX 4
 #define NAME_PATIENCE ((msec)500)
-#define GOOD_FOR DAY
+#define GOOD_FOR (30 * DAY)      /* as a list of neighbours: at a fault, time is short */
 #define DOUBTED_AFTER HOUR       /* when it has led nowhere */
 #define RETRY_AFTER (5 * MINUTE) /* when the scheduler did not answer */
 #define FOREVER (10000 * DAY)

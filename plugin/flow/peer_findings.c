@@ -152,7 +152,11 @@ static const char *explain(const struct report *report, struct ruling ruling, co
         text_format(text, LIST_ROOM, "%s and %s reach each other", one, two);
         return NULL;
     case GROUND_SHARED:
-        text_format(text, LIST_ROOM, "the fabric is at fault, as %s is cut off too", one);
+        if (ruling.witnesses[0])
+            text_format(text, LIST_ROOM, "the fabric is at fault, as %s is cut off too", one);
+        else
+            text_copy(text, LIST_ROOM,
+                      "there was no time to ask if its neighbours are cut off too");
         return "Check the switch that these nodes share. If they share none, check each cable.";
     case GROUND_CUT_OFF:
         text_format(text, LIST_ROOM, "%s is at fault, as it fails with %s too", peer, one);
@@ -272,10 +276,9 @@ static void report_loss(struct report *report, size_t rail)
     }
     uint64_t count = report->survey->retransmissions[rail];
     if (retried.count)
-        findings_add(
-            report->findings, claim_of(report, rail, BLAME_UNKNOWN, retried.first, advice),
-            "loses packets: the probe of %s failed once, and passed on another path or try",
-            group_names(&retried));
+        findings_add(report->findings, claim_of(report, rail, BLAME_UNKNOWN, retried.first, advice),
+                     "loses packets: the probe of %s failed, and passed on another path or try",
+                     group_names(&retried));
     else if (count && probed.count && !failed)
         findings_add(report->findings, claim_of(report, rail, BLAME_UNKNOWN, probed.first, advice),
                      "loses packets: %" PRIu64 " retransmission%s while probing %s", count,
@@ -309,6 +312,28 @@ static void report_far_ends(struct report *report, size_t rail)
                      survey_rail(survey, other_mtu.first, rail)->mtu, group_names(&other_mtu));
 }
 
+static bool has_ip_address(const struct rail *rail)
+{
+    return rail->address_count && !ip_is_link_local(&rail->addresses[0].subnet.ip);
+}
+
+/* Link-local GIDs still carry a probe, but not the jobs that expect an address. */
+static void report_lost_address(struct report *report, size_t rail)
+{
+    const struct rail *near = survey_rail(report->survey, 0, rail);
+    struct group addressed = {0};
+    for (size_t party = 1; party < report->survey->count; party++) {
+        const struct rail *far = survey_rail(report->survey, party, rail);
+        if (far && is_peer(report, party) && has_ip_address(far))
+            group_add(report, &addressed, party);
+    }
+    if (near->link_layer == LINK_ETHERNET && !has_ip_address(near) && addressed.count)
+        findings_add(report->findings,
+                     claim_of(report, rail, BLAME_CONFIG, addressed.first,
+                              "Check the interface's configuration, or its DHCP lease."),
+                     "has no IP address, unlike its rail on %s", group_names(&addressed));
+}
+
 static void report_rail(struct report *report, size_t index)
 {
     const struct rail *rail = survey_rail(report->survey, 0, index);
@@ -323,6 +348,7 @@ static void report_rail(struct report *report, size_t index)
         report_rulings(report, index);
         report_loss(report, index);
         report_far_ends(report, index);
+        report_lost_address(report, index);
     }
 }
 

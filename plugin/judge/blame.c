@@ -162,18 +162,35 @@ static struct trial *next_cross(struct inquiry *inquiry)
     return NULL;
 }
 
+/*
+ * A fabric that pauses for a second fails us twice, and then lets the witnesses pass. So we have
+ * the last word. A pass takes milliseconds, so no ruling needs to wait until this attempt fails.
+ */
+static bool wants_last_word(const struct inquiry *inquiry, struct trial *trial)
+{
+    if (!has_failed(trial) || trial->running || trial->retested ||
+        trial->unchecked >= UNCHECKED_MAX)
+        return false;
+    for (size_t i = 0; i < inquiry->cross_count; i++)
+        trial->retested |= inquiry->cross[i].passed;
+    return trial->retested || trial->failures == FAILURES_NEEDED;
+}
+
 struct trial *inquiry_next(struct inquiry *inquiry)
 {
     bool trouble = peer_in_trouble(inquiry);
     for (size_t i = 1; i < inquiry->count; i++)
         if (is_up(inquiry, i) && (trouble || inquiry->parties[i].peer) &&
-            wants_attempt(&inquiry->own[i], !inquiry->parties[i].peer))
+            (wants_attempt(&inquiry->own[i], !inquiry->parties[i].peer) ||
+             wants_last_word(inquiry, &inquiry->own[i])))
             return start(&inquiry->own[i], 0, i);
     return trouble ? next_cross(inquiry) : NULL;
 }
 
 bool trial_is_confirming(const struct trial *trial)
 {
+    if (has_failed(trial))
+        return trial->outcome.rung == RUNG_ADDRESS; /* to outlast a third ARP request */
     return trial->failures + trial->running > 1;
 }
 
@@ -237,6 +254,15 @@ static size_t fellow_sufferer(const struct inquiry *inquiry, const struct tally 
     return 0;
 }
 
+/* One slow neighbour must not hold up a verdict, and a dead switch has more than one. */
+static bool kin_unheard(const struct inquiry *inquiry, const struct tally *tally)
+{
+    size_t count = 0;
+    for (size_t i = 1; i < inquiry->count; i++)
+        count += inquiry->parties[i].kin && tally->of[i].waiting && !tally->of[i].passed;
+    return inquiry->kin_unknown || count > 1;
+}
+
 static struct ruling rule_on_self(const struct inquiry *inquiry, const struct tally *tally)
 {
     for (size_t i = 0; i < inquiry->cross_count && !tally->reached; i++) {
@@ -244,8 +270,9 @@ static struct ruling rule_on_self(const struct inquiry *inquiry, const struct ta
         if (!trial->passed || !testifies(inquiry, trial->from) || !testifies(inquiry, trial->to))
             continue;
         size_t fellow = fellow_sufferer(inquiry, tally);
-        return fellow ? (struct ruling){GROUND_SHARED, {fellow}}
-                      : (struct ruling){GROUND_SELF, {trial->from, trial->to}};
+        return fellow || kin_unheard(inquiry, tally)
+                   ? (struct ruling){GROUND_SHARED, {fellow}}
+                   : (struct ruling){GROUND_SELF, {trial->from, trial->to}};
     }
     return (struct ruling){.ground = GROUND_NONE};
 }

@@ -40,12 +40,14 @@ struct trial {
     bool passed;
     bool overdue;           /* an attempt that is running */
     bool troubled;          /* one has failed or been overdue */
+    bool retested;          /* after two failures, and after witnesses had passed */
     struct outcome outcome; /* the pass, else the last failure, else the last attempt */
 };
 
 /* Starts zeroed. */
 struct inquiry {
-    bool carried; /* the rail has carried a small probe, now or ever */
+    bool carried;     /* the rail has carried a small probe, now or ever */
+    bool kin_unknown; /* there was no time to learn who they are */
     size_t count;
     struct party parties[PARTIES_MAX];
     struct trial own[PARTIES_MAX]; /* party 0's, with each other */
@@ -76,7 +78,7 @@ enum ground {
     GROUND_PASSED,
     GROUND_UNCHECKED,
     GROUND_SELF,          /* nobody passes with us, and two witnesses reach each other */
-    GROUND_SHARED,        /* the same, but others near us are cut off too */
+    GROUND_SHARED,        /* the same, but others near us are cut off too, or may be */
     GROUND_PORT_DOWN,     /* the party's */
     GROUND_CUT_OFF,       /* the party fails with every witness, and we reach one */
     GROUND_FOREIGN,       /* nothing says that the two were ever meant to talk */

@@ -8,12 +8,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 
 #define SCRATCH_USUAL 3
-#define SCRATCH_WAIT ((msec)100)
+#define SCRATCH_WAIT_SHARE 25 /* of the time left: 0.1 s by default */
 #define GIDS_MAX 256
 #define GUID_SIZE 8
 #define IPOIB_ADDRESS_SIZE 20 /* a queue pair's number, then the port's GID */
@@ -319,12 +320,12 @@ static struct scratch *scratch_create(struct adapter *adapter, struct error *err
     return NULL;
 }
 
-struct scratch *scratch_take(struct adapter *adapter, struct error *error)
+struct scratch *scratch_take(struct adapter *adapter, msec deadline, struct error *error)
 {
-    msec patience = clock_now() + SCRATCH_WAIT;
+    msec began = clock_now(), patience = clock_left(deadline) / SCRATCH_WAIT_SHARE;
     gate_enter(&adapter->gate);
     while (!adapter->spare && adapter->scratch_count >= SCRATCH_USUAL &&
-           gate_wait(&adapter->gate, patience))
+           gate_wait(&adapter->gate, MAX(began, adapter->given_back) + patience))
         continue;
     struct scratch *scratch = adapter->spare;
     if (scratch)
@@ -342,5 +343,6 @@ void scratch_give_back(struct adapter *adapter, struct scratch *scratch)
     gate_enter(&adapter->gate);
     scratch->next = adapter->spare;
     adapter->spare = scratch;
+    adapter->given_back = clock_now();
     gate_leave_changed(&adapter->gate);
 }

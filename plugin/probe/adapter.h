@@ -35,6 +35,7 @@ struct adapter {
     struct gate gate;
     size_t scratch_count;
     struct scratch *spare;
+    msec given_back;
 };
 
 /* Failures here leave the driver's errno. */
@@ -54,7 +55,7 @@ bool adapter_port_active(struct adapter *adapter, uint8_t port);
  * Probes take turns with a few buffers, as each needs one for microseconds. More are made only
  * while those are held up. Give one back when no transfer can touch it any more; NULL is accepted.
  */
-struct scratch *scratch_take(struct adapter *adapter, struct error *error);
+struct scratch *scratch_take(struct adapter *adapter, msec deadline, struct error *error);
 void scratch_give_back(struct adapter *adapter, struct scratch *scratch);
 
 #endif

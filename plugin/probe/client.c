@@ -163,7 +163,8 @@ static int join(struct climb *climb)
         return client_blame_connect(climb->route, errno, error, &climb->outcome);
     if (queue_start(&climb->queue, climb->attempt->patient, error) < 0)
         return unchecked(climb);
-    watch_wait(&climb->watch, climb->channel.fd, climb->watch.deadline);
+    if (climb->route->ethernet) /* where the peer may be waiting for ARP */
+        watch_wait(&climb->watch, climb->channel.fd, climb->watch.deadline);
     if (channel_expect(&climb->channel, MESSAGE_READY, message, error) < 0)
         return unchecked(climb);
     if (message->outcome.result == RESULT_PASSED)
@@ -217,6 +218,8 @@ static void hear_excuses(struct climb *climb)
         outcome_set(outcome, RESULT_UNCHECKED, "the port went down");
     else if (ask_excuse(climb) < 0)
         unchecked(climb);
+    else if (climb->message.port_changed)
+        outcome_set(outcome, RESULT_UNCHECKED, "the peer's port has just changed its state");
     else if (*climb->message.text && outcome->rung <= RUNG_SMALL)
         outcome_set(outcome, RESULT_UNCHECKED, "the peer's %s", climb->message.text);
     else if (!outcome->wrong_data && outcome->rung != RUNG_CONNECT &&

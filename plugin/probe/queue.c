@@ -89,8 +89,8 @@ int queue_send_attributes(const struct endpoint *near, bool patient, struct ibv_
     *attributes = (struct ibv_qp_attr){
         .qp_state = IBV_QPS_RTS,
         .sq_psn = near->sequence,
-        .timeout = patient ? 16 : 14,
-        .retry_cnt = patient ? 2 : 3,
+        .timeout = patient ? 16 : 15,
+        .retry_cnt = patient ? 2 : 1,
         .max_rd_atomic = 1,
     };
     return IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
@@ -147,9 +147,9 @@ int queue_start(struct queue *queue, bool patient, struct error *error)
     return modify(queue, &attributes, mask, error);
 }
 
-int queue_expose(struct queue *queue, struct target *target, struct error *error)
+int queue_expose(struct queue *queue, msec deadline, struct target *target, struct error *error)
 {
-    queue->scratch = scratch_take(queue->adapter, error);
+    queue->scratch = scratch_take(queue->adapter, deadline, error);
     if (!queue->scratch)
         return -1;
     *target = (struct target){(uintptr_t)queue->scratch->words, queue->scratch->region->rkey};
@@ -254,7 +254,7 @@ int queue_climb(struct queue *queue, const struct target *target, msec load, str
                 struct outcome *outcome)
 {
     struct error error;
-    queue->scratch = scratch_take(queue->adapter, &error);
+    queue->scratch = scratch_take(queue->adapter, watch->deadline, &error);
     if (!queue->scratch)
         return outcome_set(outcome, RESULT_UNCHECKED, "%s", error.text);
     if (transfer(queue, target, RUNG_SMALL, 1, watch, outcome) < 0 ||

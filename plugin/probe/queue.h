@@ -54,7 +54,7 @@ int queue_connect(struct queue *queue, const struct route *route, const struct e
                   struct error *error);
 /* A patient queue takes three times as long to give up on a packet. */
 int queue_start(struct queue *queue, bool patient, struct error *error);
-int queue_expose(struct queue *queue, struct target *target, struct error *error);
+int queue_expose(struct queue *queue, msec deadline, struct target *target, struct error *error);
 
 /*
  * Climbs the small, write and read rungs, then keeps the link loaded for `load`. Returns -1 unless

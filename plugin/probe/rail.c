@@ -189,6 +189,9 @@ static bool beyond_doubt(const struct rails *ours, const struct rails *theirs, s
     const struct rail *near = &ours->items[i], *far = &theirs->items[j];
     if (!share_subnet(near, far))
         return false;
+    if (!share_label(near, far) && near->address_count && far->address_count &&
+        !share_ip_subnet(near, far))
+        return false;
     if (share_label(near, far) || (ours->count == theirs->count && i == j))
         return true;
     rail_test *fits = pair_by_ip_subnet(near, far) ? pair_by_ip_subnet : pair_by_subnet;

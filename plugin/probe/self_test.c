@@ -47,7 +47,7 @@ static int join(struct adapter *adapter, int port, struct queue queues[2], struc
         queue_connect(&queues[1], &route, &queues[0].endpoint, error) < 0 ||
         queue_start(&queues[0], true, error) < 0)
         return -1;
-    return queue_expose(&queues[1], target, error);
+    return queue_expose(&queues[1], 0, target, error);
 }
 
 struct outcome self_test(const char *device, int port, msec deadline)

@@ -111,7 +111,7 @@ static int make_ready(struct caller *caller, const struct route *route, struct q
     struct error error;
     if (queue_connect(queue, route, &caller->message.endpoint, &error) < 0)
         client_blame_connect(route, errno, &error, &ready.outcome);
-    else if (queue_expose(queue, &ready.target, &error) < 0)
+    else if (queue_expose(queue, caller->channel.watch.deadline, &ready.target, &error) < 0)
         outcome_set(&ready.outcome, RESULT_UNCHECKED, "%s", error.text);
     return channel_send(&caller->channel, &ready, &caller->error);
 }
@@ -122,6 +122,10 @@ static int give_excuse(struct caller *caller, const struct route *route)
         .type = MESSAGE_EXCUSE,
         .stalled = (uint32_t)caller->channel.watch.stalled,
     };
+    struct adapter *adapter =
+        adapter_shared(route->near.device, caller->channel.watch.deadline, NULL);
+    excuse.port_changed =
+        !adapter || adapter_port_active(adapter, route->near.port) == route->near.waiting;
     if (ip_is_set(&route->near.ip))
         station_neighbours_full(&route->near.ip, excuse.text, sizeof(excuse.text));
     return channel_send(&caller->channel, &excuse, &caller->error);

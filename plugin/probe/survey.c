@@ -12,6 +12,7 @@
 
 #define REPORT_TIME ((msec)60) /* between the tasks' deadline and the survey's */
 #define LAST_CALL ((msec)150)  /* before it, no attempt starts */
+#define KIN_TIME ((msec)500)   /* to call them, and see one attempt fail */
 #define RETRY_PAUSE ((msec)100)
 
 /* The threads of a survey. The gate guards the survey too, and the last user frees the crew. */
@@ -155,6 +156,12 @@ static void call_new_contacts(struct crew *crew)
     }
 }
 
+static void expect_kin(struct survey *survey, bool expected)
+{
+    for (size_t rail = 0; rail < survey->contacts[0].rails.count; rail++)
+        survey->inquiries[rail].kin_unknown = expected;
+}
+
 static void nominate(struct task *task)
 {
     const struct survey_terms *terms = &task->crew->terms;
@@ -162,6 +169,8 @@ static void nominate(struct task *task)
     if (roster)
         terms->nominate(terms->context, task->name, task->index, terms->deadline, roster);
     struct survey *survey = hand_in(task);
+    if (survey && roster && task->index == NOMINATE_KIN && clock_left(terms->deadline) > KIN_TIME)
+        expect_kin(survey, false);
     for (size_t i = 0; survey && roster && i < roster->count; i++)
         survey_add(survey, roster->items[i].name, roster->items[i].roles);
     gate_leave_changed(&task->crew->gate);
@@ -175,6 +184,7 @@ static void call_witnesses(struct crew *crew)
     for (task.index = 0; task.index < NOMINATIONS; task.index++)
         start_task(crew, &task);
     crew->nominated = true;
+    expect_kin(crew->survey, true);
 }
 
 static bool can_probe(const struct rail *rail)

@@ -190,8 +190,10 @@ static void walk_message(struct walk *walk, struct message *message)
         walk_attempt(walk, &message->attempt);
     if (type == MESSAGE_READY || type == MESSAGE_OUTCOME)
         walk_outcome(walk, &message->outcome);
-    if (type == MESSAGE_EXCUSE)
+    if (type == MESSAGE_EXCUSE) {
+        FLAG(message->port_changed);
         NUMBER(message->stalled);
+    }
     if (type == MESSAGE_ENDPOINT) {
         UP_TO(message->endpoint.number, 0xffffff);
         UP_TO(message->endpoint.sequence, 0xffffff);

@@ -57,6 +57,7 @@ struct message {
     struct endpoint endpoint;  /* ENDPOINT */
     struct target target;      /* READY */
     struct outcome outcome;    /* READY, OUTCOME */
+    bool port_changed;         /* EXCUSE: it is no longer as the route has it */
     uint32_t stalled;          /* EXCUSE: ms */
 };
 

@@ -5,7 +5,7 @@ import shlex
 
 from rig import bench
 from rig.peers import (Crowd, assert_all_pass, await_idle, call, kibibytes, large_job, processes,
-                       prolog, start_sixteen_peers, status)
+                       prolog, results, start_sixteen_peers, status)
 
 RAILS = 8
 
@@ -78,7 +78,11 @@ def test_peak_memory(lab):
     nodes = large_job(lab, 64, start_sixteen_peers(lab))
     lab.n1.configure(timeout="90s", spawn="no")
     lab.n1.run(lab.n1.railcheck_command("serve", "--stop"))
-    hook = peak_mebibytes(lab.n1, lambda: assert_all_pass(prolog(lab.n1, nodes), 16 * RAILS))
+    found = []
+    hook = peak_mebibytes(lab.n1, lambda: found.extend(results(prolog(lab.n1, nodes)).values()))
+    assert len(found) == 16 * RAILS
+    bench.record("of its 128 probes, not passed", len(found) - found.count("passed"), at_most=0,
+                 unit="probes")
     bench.record("peak memory, hook, 8 rails and 16 peers", hook, at_most=16, unit="MiB")
 
     lab.n1.configure(timeout="90s")

@@ -35,7 +35,7 @@ int main(int argc, char **argv)
     struct adapter *adapter = adapter_open("rxe0", NULL);
     NEED(adapter && adapter_describe(adapter, interfaces, &own.rail, NULL) == 0);
     NEED(queue_create(&queue, adapter, &route, writer, NULL) == 0);
-    NEED(writer || queue_expose(&queue, &own.target, NULL) == 0);
+    NEED(writer || queue_expose(&queue, 0, &own.target, NULL) == 0);
     own.endpoint = queue.endpoint;
     NEED(file_replace(AT_FDCWD, argv[2], (const char *)&own, sizeof(own), 0644) == 0);
     while (!(other = (struct card *)file_load(AT_FDCWD, argv[3], 2 * sizeof(own), NULL)))

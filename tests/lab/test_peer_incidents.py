@@ -1,5 +1,6 @@
 """The failures that railcheck exists for, under Slurm: who is drained, and what the job does."""
 
+import json
 import shlex
 
 import pytest
@@ -113,7 +114,7 @@ def test_names_that_do_not_resolve_are_asked_for_once(lab, slurm):
     assert node_queries() == before
     assert (job["Restarts"], slurm.drained()) == ("0", {})
     report = lab.n1.run(lab.n1.railcheck_command("report", job.id, "--json")).stdout
-    assert report.count('"passed"') == 4, report
+    assert [probe["result"] for probe in json.loads(report)["peers"]] == ["passed"] * 4
 
 
 def test_health_resumes_only_once_the_peer_check_passes(lab, slurm):

@@ -83,9 +83,12 @@ def test_node_that_booted_without_a_rail_says_so(lab):
     assert about_peers(whole) == [] and results(whole)["n1", "rxe1"] == "passed"
 
 
-def test_mtus_that_differ_are_a_warning_with_both_values(lab):
+def test_a_lost_address_and_mtus_that_differ_are_warnings(lab):
     lab.n2.run("ip link set eth0 mtu 1500")
+    lab.n4.run("ip -4 address flush dev eth1")
     lab.serve()
+    assert any(finding["message"] == "rxe1/1 has no IP address, unlike its rail on n1,n2"
+               for finding in prolog(lab.n4)["findings"])
     report = prolog(lab.n1)
     [finding] = about_peers(report)
     assert finding["message"] == "rxe0/1 MTUs differ: the RDMA MTU is 4096 here and 1024 on n2"

@@ -58,7 +58,7 @@ static uint64_t state;
 
 static size_t below(size_t limit)
 {
-    return mix(state++) % limit;
+    return limit ? mix(state++) % limit : 0;
 }
 
 static double chance(uint64_t bits)

@@ -10,7 +10,7 @@
  * Party 0 is n5, and party N is nN, or n6 for 5. Each has a letter: p is a peer, w a witness, k
  * kin, d kin that is drained, s a peer in another subnet, x a peer whose port is down, f a peer
  * with no route, and ? a silent peer. A pair such as "01" fails, "1*" is every pair of 1, "01b" is
- * busy, and "01o" fails only once.
+ * busy, "01o" fails only once and "01t" twice.
  */
 struct scene {
     const char *parties;
@@ -33,6 +33,8 @@ static struct outcome outcome_of(const struct scene *scene, const struct trial *
             continue;
         if (fault[2] == 'b')
             return (struct outcome){RESULT_UNCHECKED, RUNG_CONNECT, .why = "busy"};
+        if (fault[2] == 't' && trial->failures == 2)
+            continue;
         if (fault[2] != 'o' || !trial->failures)
             return (struct outcome){RESULT_FAILED, RUNG_SMALL, .why = "lost"};
     }
@@ -103,7 +105,8 @@ TEST(each_row_of_the_table)
         {{"p", "01", false}, GROUND_NO_WITNESS, "n5", "no witness"},
         {{"pw", "01 2*b", false}, GROUND_NO_WITNESS, "n5", "no witness"},
         {{"pp", "0*b", false}, GROUND_UNCHECKED, NULL, "n1,n2 unchecked: busy"},
-        {{"pp", "0*o", false}, GROUND_PASSED, NULL, "failed once"},
+        {{"pp", "0*o", false}, GROUND_PASSED, NULL, "passed on another"},
+        {{"pp", "0*t", false}, GROUND_PASSED, NULL, "passed on another"},
         {{"?p", "", false}, GROUND_NONE, NULL, "peer n1 unchecked"},
     };
     config_defaults(&config);
@@ -137,6 +140,14 @@ TEST(a_pair_is_avoided_by_its_later_name_and_a_bad_peer_comes_first)
     assert_true(!strcmp(findings.avoid[0], "n6") && !strcmp(findings.avoid[1], "n5"));
     play((struct scene){"ppppp", "05 1*", false});
     assert_true(!strcmp(findings.avoid[0], "n1") && !*findings.avoid[1]);
+}
+
+TEST(no_node_is_drained_before_its_neighbours_are_known)
+{
+    config_defaults(&config);
+    play((struct scene){"pp", "0*", false});
+    inquiry->kin_unknown = true;
+    assert_int_equal(inquiry_rule_on_self(inquiry).ground, GROUND_SHARED);
 }
 
 TEST(settings_turn_stops_into_warnings)
@@ -177,6 +188,7 @@ int main(void)
         cmocka_unit_test(each_row_of_the_table),
         cmocka_unit_test(a_healthy_rail_takes_one_attempt_a_peer_and_no_witness),
         cmocka_unit_test(a_pair_is_avoided_by_its_later_name_and_a_bad_peer_comes_first),
+        cmocka_unit_test(no_node_is_drained_before_its_neighbours_are_known),
         cmocka_unit_test(settings_turn_stops_into_warnings),
         cmocka_unit_test(an_overdue_attempt_gets_a_second_beside_it_and_proves_nothing),
     };

@@ -97,6 +97,7 @@ TEST(rails_pair_by_subnet_and_else_by_order)
         {"fe80::1/64|fe80::2/64", "fe80::3/64|fe80::4/64", "0?1?"},
         {"ib1|ib1|ib1", "ib1|down|ib1", "01?2"},
         {"ib1|down|ib1", "down|ib1|ib1", "0?1?2"},
+        {"ib1 10.0.0.1/24", "ib1 10.1.0.2/24", "0?"},
         {"ib1|ib2", "ib2|ib1", "10"},
         {"ib1 10.0.0.1/24|ib1 10.1.0.1/24", "ib1 10.1.0.2/24|ib1 10.0.0.2/24", "10"},
         /* Nothing tells which of three is missing, so a failure must prove nothing. */
