@@ -239,6 +239,7 @@ static bool can_replace(const char *const spare[], const char *const node[], boo
 {
     return strcmp(spare[NODE_PARTITION], node[NODE_PARTITION]) == 0 &&
            !is_out_of_service(spare[NODE_STATE]) && !strcasestr(spare[NODE_STATE], "future") &&
+           !strcasestr(spare[NODE_STATE], "reserved") && !strcasestr(spare[NODE_STATE], "maint") &&
            strtoull(spare[NODE_CPUS], NULL, 10) >= strtoull(node[NODE_CPUS], NULL, 10) &&
            strtoull(spare[NODE_MEMORY], NULL, 10) >= strtoull(node[NODE_MEMORY], NULL, 10) &&
            includes(spare[NODE_GRES], node[NODE_GRES]) &&

@@ -89,16 +89,14 @@ static void check_arguments(struct doctor *doctor, const struct plugstack_entry 
     for (char word[1024]; text_next_word(&rest, word, sizeof(word));) {
         char *value = word;
         strsep(&value, "=");
-        if (!value && strcmp(word, "dry_run") == 0) {
-            doctor_hook_setting(doctor, "plugstack", entry->file, word, "yes");
-        } else if (value && *value && text_lists("program config state_dir sysfs", word)) {
+        if (value && *value && text_lists("program config state_dir sysfs", word)) {
             doctor_hook_setting(doctor, "plugstack", entry->file, word, value);
         } else {
             doctor_say(doctor, GRADE_FAIL, "plugstack",
                        "the plugin runs nothing, as it does not take '%s%s%s'", word,
                        value ? "=" : "", value ? value : "");
-            doctor_fix(doctor, "in %s, use only program=, config=, state_dir=, sysfs= and dry_run",
-                       entry->file);
+            doctor_fix(doctor,
+                       "in %s, use only program=, config=, state_dir= and sysfs=", entry->file);
         }
     }
 }

@@ -2,10 +2,11 @@
 
 #include "base/text.h"
 #include "flow/drain.h"
-#include "flow/reading.h"
+#include "flow/look.h"
 #include "flow/result.h"
 #include "flow/state.h"
 #include "judge/filter.h"
+#include "judge/fold.h"
 
 /* `dry_run` in the config is about what the hooks do. Only the option holds an admin back. */
 static int begin(struct run *run, struct error *said)
@@ -13,7 +14,7 @@ static int begin(struct run *run, struct error *said)
     run->dry_run = run->options->dry_run;
     if (run->store.writable) {
         run->store.writable = !run->dry_run;
-        if (reading_take(run) == 0 && state_begin(run, &run->ledger, run->scheduler.deadline) == 0)
+        if (state_begin(run, &run->ledger, run->scheduler.deadline) == 0)
             return 0;
     }
     return error_set(said, "this needs a state folder that can be written; run it as root%s",
@@ -25,12 +26,21 @@ static int commit(struct run *run, struct error *said)
     return state_commit(run, &run->ledger) < 0 ? error_set(said, "nothing was changed") : 0;
 }
 
+static int fold_now(struct run *run, struct error *said)
+{
+    look_at_ports(run);
+    return fold_look(&run->ledger, run->look, &run->config) < 0
+               ? error_set(said, "nothing was changed: %m")
+               : 0;
+}
+
 int admin_forget(struct run *run, const char *pattern, struct error *said)
 {
     char forgotten[256] = "";
     char all[256] = "";
     if (begin(run, said) < 0)
         return -1;
+    look_at_ports(run);
     for (size_t i = 0; i < run->look->count; i++) {
         const struct port_facts *port = &run->look->ports[i];
         struct ledger_port *known = ledger_port(&run->ledger, port->id);
@@ -46,7 +56,6 @@ int admin_forget(struct run *run, const char *pattern, struct error *said)
     run->ledger.drain.accepted = run->ledger.drain.cause != CAUSE_NONE;
     if (commit(run, said) < 0)
         return -1;
-    reading_take(run);
     error_set(said, "%s: the present state is now the normal one", forgotten);
     return 0;
 }
@@ -54,6 +63,9 @@ int admin_forget(struct run *run, const char *pattern, struct error *said)
 int admin_pause(struct run *run, msec duration, struct error *said)
 {
     if (begin(run, said) < 0)
+        return -1;
+    /* What came during a pause is put behind us now, so that what comes after it counts. */
+    if (run_is_paused(run) && fold_now(run, said) < 0)
         return -1;
     run->ledger.paused_until = duration ? run->ledger.now + duration : 0;
     if (commit(run, said) < 0)
@@ -69,6 +81,7 @@ int admin_pause(struct run *run, msec duration, struct error *said)
 static int release(struct run *run, const struct census *census, struct error *said)
 {
     struct drain *drain = &run->ledger.drain;
+
     if (census->standing == STANDING_OTHERS)
         return error_set(
             said, "%s is out of service for a reason that is not railcheck's, and stays so: %s",
@@ -83,6 +96,7 @@ static int release(struct run *run, const struct census *census, struct error *s
         drain->released = true;
         error_set(said, "the hook's next health check will resume %s", run->node);
     } else if (drain_lift(run) == 0) {
+
         json_decref(result_publish(run));
         error_set(said, "%s is back in service", run->node);
     } else {
@@ -97,7 +111,13 @@ int admin_release(struct run *run, struct error *said)
         return error_set(said, "no scheduler is known here; give --scheduler slurm or pbs");
     if (begin(run, said) < 0)
         return -1;
-    store_unlock(&run->store);
+    if (run->ledger.drain.cause) {
+        if (fold_now(run, said) < 0)
+            return -1;
+        fold_spend(&run->ledger, true);
+    }
+    if (commit(run, said) < 0)
+        return -1;
     TEXT_COPY(run->saved_reason, run->ledger.drain.reason);
     struct census census;
     int status = drain_reconcile(run, &census) < 0 ? error_set(said, "nothing was changed")

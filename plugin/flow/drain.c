@@ -9,8 +9,8 @@
 #include "flow/state.h"
 #include "judge/resume.h"
 
-/* What a second count needs of the time that is left. */
-#define COUNT_TIME 500
+/* What a second count, and then the job's stop, need of the time that is left. */
+#define COUNT_TIME SECOND
 
 /* The peers that this run failed with, for `health` to try again after a diskless reboot. */
 static void name_peers(const struct run *run, struct reason_tag *tag)
@@ -47,7 +47,8 @@ bool drain_propose(struct run *run)
     if (worst->cause == CAUSE_PEER)
         name_peers(run, &tag);
     reason_add_tag(run->reason, &tag);
-    *drain = (struct drain){.cause = worst->cause, .unseen = drain->unseen};
+    *drain =
+        (struct drain){.cause = worst->cause, .accepted = drain->accepted, .unseen = drain->unseen};
     TEXT_COPY(drain->reason, run->reason);
     return true;
 }
@@ -111,6 +112,8 @@ static int drain_again(struct run *run, const struct census *census, struct erro
         return 0;
     }
     new.drain = old.drain;
+    new.after = old.after || old.cause == CAUSE_PORT ? old.after : old.cause;
+    TEXT_COPY(new.peers, old.peers);
     if (old.expected.ports >= new.expected.ports)
         new.expected = old.expected;
     drain->reason[reason_plain_length(drain->reason)] = '\0';
@@ -150,8 +153,8 @@ static int deliver(struct run *run, struct census *census, struct error *error)
     drain->unseen &= census->standing == STANDING_OTHERS && !census->reason[0];
     if (census->standing == STANDING_IN_SERVICE)
         return drain_anew(run, census, error);
-    /* A deferred drain could not be counted again when it was made. */
-    if (ops->deferred && run->event == EVENT_HEALTH && drain_undo_beyond_cap(run, census))
+    /* When it was made, there may have been no way, or no time, to count again. */
+    if (run->event == EVENT_HEALTH && drain_undo_beyond_cap(run, census))
         return 0;
     if (census->standing == STANDING_OURS)
         return drain_again(run, census, error);
@@ -160,7 +163,8 @@ static int deliver(struct run *run, struct census *census, struct error *error)
     else
         log_info("%s is out of service already, and keeps its reason: %s", run->node,
                  census->reason);
-    drain->delivered = true;
+    /* The admin has not seen our reason, and a fatal error will still stand when they resume. */
+    drain->delivered = drain->cause != CAUSE_FATAL;
     run->outcome = OUTCOME_ADMINS;
     return 0;
 }
@@ -282,9 +286,9 @@ void drain_save(struct run *run)
             memcpy(stored.drains, ours->drains, sizeof(stored.drains));
             TEXT_COPY(run->saved_reason, ours->drain.reason);
         }
-        struct open_job *job = run->stop_job ? ledger_job(&stored, run->job.id) : NULL;
+        struct open_job *job = run->event == EVENT_PROLOG ? ledger_job(&stored, run->job.id) : NULL;
         if (job)
-            job->stopped = true;
+            job->stopped = run->stop_job;
         stored.in_step = ours->in_step;
         state_commit(run, &stored);
     }

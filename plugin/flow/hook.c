@@ -26,13 +26,19 @@ static bool rose(const struct run *run, enum rule_id id)
            ledger_rise_by_rule(&run->ledger, rule) > 0;
 }
 
+static bool drain_asks_for(const struct run *run, enum cause cause, struct reason_tag *tag)
+{
+    return reason_read_tag(run->ledger.drain.reason, tag) && reason_asks_for(tag, cause);
+}
+
 static bool wants_self_test(const struct run *run)
 {
+    struct reason_tag tag;
     bool idle = run->event == EVENT_HEALTH && run->ledger.job_count == 0;
     bool left_behind = run->event == EVENT_EPILOG &&
                        findings_by_rule(&run->findings, &run->config.rules[RULE_LEFTOVER]);
     return run->event == EVENT_CHECK || idle || left_behind ||
-           run->ledger.drain.cause == CAUSE_STUCK || rose(run, RULE_REMOTE_ACCESS);
+           drain_asks_for(run, CAUSE_STUCK, &tag) || rose(run, RULE_REMOTE_ACCESS);
 }
 
 static void check_adapters(struct run *run)
@@ -52,9 +58,9 @@ static bool check_peers(struct run *run)
                   (run->event != EVENT_EPILOG || rose(run, RULE_TRANSPORT_RETRIES)) &&
                   peers_check(run);
     struct reason_tag tag;
-    if (!marked && drain->cause == CAUSE_PEER &&
+    if (!marked && drain_asks_for(run, CAUSE_PEER, &tag) &&
         (run->event == EVENT_HEALTH || !drain->delivered)) {
-        reason_read_tag(drain->reason, &tag);
+
         peers_recheck(run, tag.peers);
         marked = !findings_passed(&run->findings, CAUSE_PEER);
     }
@@ -135,13 +141,13 @@ static void act(struct run *run, bool was_in_step)
     }
     if (proposed || on_record || run->stop_job || run->ledger.in_step != was_in_step)
         drain_save(run);
-    if (run->outcome == OUTCOME_DRAINED) {
-        drain_confirm(run);
-        if (run->outcome == OUTCOME_CAPPED)
-            drain_save(run);
-    }
+    enum drain_outcome saved_outcome = run->outcome;
+    bool saved_stop = run->stop_job;
+    drain_confirm(run);
     if (run->event == EVENT_PROLOG)
         stop_finish(run, requeued);
+    if (run->outcome != saved_outcome || run->stop_job != saved_stop)
+        drain_save(run);
     if (run->event == EVENT_EPILOG && run->config.tell_owner)
         tell_owner(run);
 }
@@ -179,10 +185,9 @@ json_t *hook_run(struct run *run)
             only_decide(run);
     }
     json_t *result = result_publish(run);
-    /* What our own probes did to the counters is no job's doing. */
     if (marked && run->store.writable && clock_left(run->scheduler.deadline) > LOOK_TIME) {
         run->deadline = run->scheduler.deadline;
-        reading_take(run);
+        reading_pass_over_probes(run);
     }
     return result;
 }

@@ -45,6 +45,19 @@ static void mark_running_jobs(struct run *run)
     }
 }
 
+/* A job whose epilog never came would make every later one look as if it shared the node. */
+static void close_lost_jobs(struct run *run)
+{
+    struct ledger *ledger = &run->ledger;
+    for (size_t i = ledger->job_count; i-- > 0;) {
+        struct open_job *job = &ledger->jobs[i];
+        if (ledger->now - job->started > DAY && !node_has_process_of(job->user)) {
+            job_file_remove(&run->store, job->id);
+            ledger_remove_job(ledger, job);
+        }
+    }
+}
+
 static void close_job(struct run *run)
 {
     struct open_job *job = ledger_job(&run->ledger, run->job.id);
@@ -66,7 +79,7 @@ static int open_job(struct run *run, struct error *error)
     if (fold_job_start(&run->ledger, run->job.id, run->job.user) < 0)
         return error_set(error, "cannot record the job: %m");
     struct open_job *job = ledger_job(&run->ledger, run->job.id);
-    job->stopped = run->stop_job;
+    job->stopped = false;
     return job_file_save(&run->store, &run->ledger, job, error);
 }
 
@@ -81,7 +94,7 @@ static int fold(struct run *run)
     mark_running_jobs(run);
     /* What came while the node was drained is not new, though an admin has resumed it since. */
     if (ledger->drain.delivered && run->event != EVENT_EPILOG)
-        fold_spend(ledger);
+        fold_spend(ledger, false);
     if (run->scheduler.ops) {
         ledger->scheduler = run->scheduler_kind;
         TEXT_COPY(ledger->node, run->node);
@@ -100,11 +113,13 @@ static void judge(struct run *run)
         return;
     }
     judge_ports(&run->config, ledger, run->look, &run->findings);
+    if (run->event == EVENT_HEALTH && run->live)
+        judge_boot(ledger, run->look, &run->findings);
     judge_counters(&run->config, ledger, run->look, ended, &run->findings);
     if (ended)
         judge_remote_access(&run->config, ledger, ended, &run->findings);
     if (drain_propose(run))
-        fold_spend(ledger);
+        fold_spend(ledger, true);
 }
 
 /* Evidence that cannot be marked as spent would drain the node again after every resume. */
@@ -129,6 +144,8 @@ void reading_take_and_judge(struct run *run)
     sound &= fold(run) == 0;
     if (run->event == EVENT_EPILOG)
         close_job(run);
+    if (run->event == EVENT_HEALTH)
+        close_lost_jobs(run);
     judge(run);
     if (state_commit(run, &run->ledger) < 0 || !sound)
         withdraw_evidence(run, &before);
@@ -136,9 +153,9 @@ void reading_take_and_judge(struct run *run)
         job_file_remove(&run->store, run->ended.id);
 }
 
-int reading_take(struct run *run)
+void reading_pass_over_probes(struct run *run)
 {
-    int looked = look(run);
-    int folded = fold(run);
-    return state_commit(run, &run->ledger) < 0 || looked < 0 ? -1 : folded;
+    look(run);
+    fold_pass_over(&run->ledger, run->look, &run->config);
+    state_commit(run, &run->ledger);
 }

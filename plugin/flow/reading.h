@@ -10,7 +10,7 @@
  */
 void reading_take_and_judge(struct run *run);
 
-/* Only folds it. In a prolog, the job starts again from here. Fails if it could not be saved. */
-int reading_take(struct run *run);
+/* After our own probes have failed: their retries are no job's doing, and are not counted. */
+void reading_pass_over_probes(struct run *run);
 
 #endif

@@ -131,6 +131,26 @@ static void weigh_count(const struct trial *trial, struct outcome *outcome)
         TEXT_APPEND(outcome->fault, " (limit %" PRIu64 ")", limit);
 }
 
+static void find_link_downs(const struct accounts *accounts, bool *blind, bool *seeing)
+{
+    for (size_t i = 0; i < accounts->count; i++) {
+        const struct account *account = &accounts->items[i];
+        const struct counter_meaning *meaning = counter_meaning(account->name);
+        if (account->rule && meaning && meaning->rule == RULE_LINK_DOWN)
+            *(account->blind ? blind : seeing) = true;
+    }
+}
+
+/* Errors may then be those of link training, and nothing would show it. */
+static bool blind_to_link_downs(const struct ledger_port *known)
+{
+    bool blind = false;
+    bool seeing = false;
+    find_link_downs(&known->near, &blind, &seeing);
+    find_link_downs(&known->far_accounts, &blind, &seeing);
+    return blind && !seeing;
+}
+
 static struct outcome weigh(const struct trial *trial, const struct account *account, bool far)
 {
     struct outcome outcome = {.account = account, .far = far};
@@ -150,6 +170,8 @@ static struct outcome weigh(const struct trial *trial, const struct account *acc
         TEXT_FORMAT(outcome.fault,
                     "%s: %" PRIu64 ", into the counter's ceiling (limit %" PRIu64 ")",
                     errors_of(account), errors, rule->into_ceiling);
+    if (rule->unless_link_down && blind_to_link_downs(trial->known))
+        outcome.severity = MIN(outcome.severity, SEVERITY_WARN);
     return outcome;
 }
 

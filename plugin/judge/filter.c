@@ -110,11 +110,22 @@ static void list_gone(struct look *look, const struct ledger_port *known)
     port->state = look->listed ? PORT_DOWN : PORT_UNKNOWN;
 }
 
-/* The route goes when the link does, so the ledger's word counts too. */
-static bool is_management(const struct ledger *ledger, const struct port_facts *port)
+/*
+ * The route goes when the link does, so the ledger's word counts too. A fallback route may then
+ * move to a rail, which is no management port for that.
+ */
+static void mark_management(const struct ledger *ledger, struct look *look)
 {
-    const struct ledger_port *known = ledger_port(ledger, port->id);
-    return port->default_route || (known && known->management);
+    bool failed_over = false;
+    for (struct port_facts *port = look->ports; port < look->ports + look->count; port++) {
+        const struct ledger_port *known = ledger_port(ledger, port->id);
+        bool moved_away =
+            look->routed && port_is_up(port) && port->netdev[0] && !port->default_route;
+        port->management = known && known->management && !moved_away;
+        failed_over |= port->management && !port_is_up(port);
+    }
+    for (struct port_facts *port = look->ports; port < look->ports + look->count; port++)
+        port->management |= port->default_route && !failed_over;
 }
 
 void filter_ports(const struct config *config, struct ledger *ledger, struct look *look)
@@ -127,16 +138,17 @@ void filter_ports(const struct config *config, struct ledger *ledger, struct loo
         if (!is_present(look, &ledger->ports[i]))
             list_gone(look, &ledger->ports[i]);
 
+    mark_management(ledger, look);
     bool has_rails = false;
     for (size_t i = 0; i < look->count; i++) {
         struct port_facts *port = &look->ports[i];
         port->unwatched = filter_rules_out(config, port);
         if (!port->unwatched && !filter_may_watch(config, ledger, port))
             port->unwatched = "never seen up";
-        has_rails |= !port->unwatched && !is_management(ledger, port);
+        has_rails |= !port->unwatched && !port->management;
     }
     for (size_t i = 0; i < look->count && has_rails && !config->ports[0]; i++)
-        if (!look->ports[i].unwatched && is_management(ledger, &look->ports[i]))
+        if (!look->ports[i].unwatched && look->ports[i].management)
             look->ports[i].unwatched = "carries the default route";
 }
 

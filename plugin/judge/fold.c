@@ -21,6 +21,12 @@ bool rule_has_window(const struct rule *rule)
     return rule->per_window || rule->per_window_with_job;
 }
 
+static bool is_fatal(const struct account *account)
+{
+    const struct counter_meaning *meaning = counter_meaning(account->name);
+    return meaning && meaning->rule == RULE_FATAL_PCIE;
+}
+
 static bool at_ceiling(const struct counter *counter, const struct counter_meaning *meaning)
 {
     return counter->narrow && meaning && meaning->bits &&
@@ -112,7 +118,7 @@ static int weigh_side(struct accounts *accounts, const struct interval *interval
         if (!rule) {
             account->missed_since = account->missed_since ? account->missed_since : interval->from;
             /* Its next rise will span this interval too. */
-            account->stale |= interval->paused || interval->link_down;
+            account->stale |= interval->paused || (interval->link_down && !is_fatal(account));
             continue;
         }
         if (interval->paused || (interval->link_down && rule->unless_link_down))
@@ -138,7 +144,8 @@ static void learn(struct ledger_port *known, const struct port_facts *port)
     TEXT_COPY(known->pci, port->pci);
     known->number = port->number;
     known->guid = port->guid;
-    known->management |= port->default_route;
+    known->management = port->management;
+    known->awaited &= !port_is_up(port);
     /* Without its interface's speed, an Ethernet port's rate may have been rounded up. */
     bool rough = known->link_layer == LINK_ETHERNET && port->line_rate == 0;
     if (port_is_up(port) && !(rough && known->best_rate > 0))
@@ -177,7 +184,7 @@ static int fold_port(struct ledger_port *known, const struct port_facts *port,
         known->was_down = down;
     if (port->read)
         learn(known, port);
-    if (port->unwatched || port->gone) {
+    if (port->unwatched) {
         ledger_clear_accounts(&known->far_accounts);
         ledger_clear_accounts(&known->near);
         return 0;
@@ -254,16 +261,31 @@ void fold_mark_in_job(struct ledger *ledger, msec since)
     ledger_each_account(ledger, mark_in_job, &since);
 }
 
-static void spend(struct account *account, void *context)
+static void spend(struct account *account, void *fatal_too)
 {
-    (void)context;
+    if (!*(bool *)fatal_too && is_fatal(account))
+        return;
     account->spent = account->counted;
     account->episode_count = 0;
 }
 
-void fold_spend(struct ledger *ledger)
+void fold_spend(struct ledger *ledger, bool fatal_too)
 {
-    ledger_each_account(ledger, spend, NULL);
+    ledger_each_account(ledger, spend, &fatal_too);
+}
+
+void fold_pass_over(struct ledger *ledger, const struct look *look, const struct config *config)
+{
+    for (const struct port_facts *port = look->ports; port < look->ports + look->count; port++) {
+        struct ledger_port *known = port->read ? ledger_port(ledger, port->id) : NULL;
+        for (size_t i = 0; known && i < port->counters.count; i++) {
+            const struct counter *counter = &port->counters.items[i];
+            struct account *account = ledger_account(&known->near, counter->name);
+            if (account && counter->known && counter->value <= INT64_MAX &&
+                counter_rule(config, counter->name) == &config->rules[RULE_TRANSPORT_RETRIES])
+                account->raw = counter->value;
+        }
+    }
 }
 
 uint64_t rise_by_rule(const struct accounts *accounts, const struct rule *rule)

@@ -13,8 +13,11 @@ int fold_job_start(struct ledger *ledger, const char *id, uid_t user);
 /* Marks the errors of intervals that began at `since` or later as having come during a job. */
 void fold_mark_in_job(struct ledger *ledger, msec since);
 
-/* Spends all evidence so far. Totals stay. */
-void fold_spend(struct ledger *ledger);
+/* Spends the evidence so far, that of fatal errors only if asked. Totals stay. */
+void fold_spend(struct ledger *ledger, bool fatal_too);
+
+/* Takes a look's transport retries as the new baseline, uncounted. All else waits for a fold. */
+void fold_pass_over(struct ledger *ledger, const struct look *look, const struct config *config);
 
 /* How much the counters of a rule have risen, at this node's end of the port or at all ports. */
 uint64_t rise_by_rule(const struct accounts *accounts, const struct rule *rule);

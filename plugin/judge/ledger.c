@@ -86,6 +86,8 @@ void ledger_advance(struct ledger *ledger, const struct moment *moment)
         ledger->log_cursor = 0;
         ledger->remote_access_jobs = 0;
         ledger->in_step = false;
+        for (size_t i = 0; i < ledger->port_count; i++)
+            ledger->ports[i].awaited = true;
         /* The switch's counters have seen the reboot as a link failure. */
         ledger_each_account(ledger, make_stale, NULL);
     }

@@ -64,6 +64,7 @@ struct ledger_port {
     uint64_t guid;
     enum link_layer link_layer;
     bool management; /* it has carried the default route */
+    bool awaited;    /* it has not been up in this boot */
     bool was_down;   /* at the last look */
     double best_rate;
     struct pcie_link best_pcie;

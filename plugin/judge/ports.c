@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "judge/filter.h"
 
+#define BOOT_TIME (5 * MINUTE)
 #define NOT_OFFERED "not offered: "
 
 static size_t count_watched(const struct look *look)
@@ -152,4 +153,28 @@ void judge_ports(const struct config *config, const struct ledger *ledger, const
         judge_names(config, look, findings);
     if (checked)
         findings_pass(findings, CAUSE_PORT);
+}
+
+static bool is_awaited(const struct ledger *ledger, const struct look *look,
+                       const struct finding *finding)
+{
+    for (const struct port_facts *port = look->ports; port < look->ports + look->count; port++) {
+        const struct ledger_port *known = ledger_port(ledger, port->id);
+        if (port->number == finding->port && strcmp(port->device, finding->device) == 0)
+            return !port_is_up(port) && (!known || known->awaited || known->best_rate == 0);
+    }
+    return true; /* too few ports */
+}
+
+void judge_boot(const struct ledger *ledger, const struct look *look, struct findings *findings)
+{
+    for (size_t i = 0; ledger->moment.uptime < BOOT_TIME && i < findings->count; i++) {
+        struct finding *finding = &findings->items[i];
+        if (finding->severity != SEVERITY_DRAIN || finding->cause != CAUSE_PORT ||
+            !is_awaited(ledger, look, finding))
+            continue;
+        finding->severity = SEVERITY_WARN;
+        TEXT_APPEND(finding->fault, ", but the node has only just booted");
+        findings->passed &= ~(1U << CAUSE_PORT);
+    }
 }

@@ -12,4 +12,10 @@ bool judge_wants_second_look(const struct config *config, const struct look *loo
 void judge_ports(const struct config *config, const struct ledger *ledger, const struct look *look,
                  struct findings *findings);
 
+/*
+ * For `health`, which runs as the node boots: a link may still be training, or its driver loading.
+ * Turns the drains for such ports into warnings. No job can start without a prolog, which decides.
+ */
+void judge_boot(const struct ledger *ledger, const struct look *look, struct findings *findings);
+
 #endif

@@ -29,6 +29,8 @@ static void add_number(char reason[REASON_SIZE], const char *key, uint64_t value
 void reason_add_tag(char reason[REASON_SIZE], const struct reason_tag *tag)
 {
     text_append(reason, REASON_SIZE, " [%s", cause_names[tag->cause]);
+    if (tag->after)
+        text_append(reason, REASON_SIZE, " after=%s", cause_names[tag->after]);
     add_number(reason, "ports", tag->expected.ports);
     add_number(reason, "gbps", tag->expected.gbps);
     add_number(reason, "lanes", tag->expected.lanes);
@@ -45,6 +47,11 @@ static int read_field(char *field, struct reason_tag *tag)
     const char *key = strsep(&field, "=");
     if (!field)
         return -1;
+    if (strcmp(key, "after") == 0) {
+        int cause = text_index(cause_names, field);
+        tag->after = cause > 0 ? (enum cause)cause : CAUSE_NONE;
+        return tag->after ? 0 : -1;
+    }
     if (strcmp(key, "boot") == 0)
         return TEXT_COPY(tag->boot, field) ? 0 : -1;
     if (strcmp(key, "via") == 0)
@@ -75,6 +82,11 @@ bool reason_read_tag(const char *reason, struct reason_tag *tag)
             return false;
     tag->cause = cause > 0 ? (enum cause)cause : CAUSE_NONE;
     return tag->cause != CAUSE_NONE && tag->drain > 0;
+}
+
+bool reason_asks_for(const struct reason_tag *tag, enum cause cause)
+{
+    return tag->cause == cause || tag->after == cause;
 }
 
 int reason_plain_length(const char *reason)

@@ -19,6 +19,7 @@ struct fitness {
 
 struct reason_tag {
     enum cause cause;
+    enum cause after; /* of a drain whose place this one took, which must pass too */
     struct fitness expected;
     uint64_t drain;  /* which one this is within max_drains_window, from 1 */
     char boot[9];    /* for CAUSE_FATAL: the boot that must end */
@@ -32,6 +33,9 @@ void reason_add_tag(char reason[REASON_SIZE], const struct reason_tag *tag);
 
 /* Returns whether the reason is ours and as we wrote it, but for the scheduler's additions. */
 bool reason_read_tag(const char *reason, struct reason_tag *tag);
+
+/* Whether the node comes back only once that check passes. */
+bool reason_asks_for(const struct reason_tag *tag, enum cause cause);
 
 /* The length of the reason without its tag. */
 int reason_plain_length(const char *reason);

@@ -54,7 +54,8 @@ void resume_adopt(const struct config *config, struct ledger *ledger, const char
     struct drain *drain = &ledger->drain;
     bool tagged = reason_read_tag(reason, &tag);
     if (!drain->cause || !text_starts(reason, drain->reason)) {
-        *drain = (struct drain){.cause = tagged ? tag.cause : CAUSE_PORT};
+        *drain =
+            (struct drain){.cause = tagged ? tag.cause : CAUSE_PORT, .accepted = drain->accepted};
         uint64_t counted = drains_in_window(config, ledger);
         for (; tagged && counted < MIN(tag.drain, DRAINS_KEPT); counted++)
             resume_count_drain(ledger);
@@ -93,7 +94,8 @@ static int check_passing(const struct ledger *ledger, const struct look *look,
         return error_set(why, "it needs a reboot");
     if (!findings_passed(findings, CAUSE_PORT))
         return error_set(why, "its ports are not known to be sound");
-    if (tag->cause != CAUSE_FATAL && !findings_passed(findings, tag->cause))
+    if ((tag->cause != CAUSE_FATAL && !findings_passed(findings, tag->cause)) ||
+        (tag->after && !findings_passed(findings, tag->after)))
         return error_set(why, "the check that drained it could not be made in full");
     return ledger->drain.accepted ? 0 : check_fitness(look, &tag->expected, why);
 }
@@ -123,7 +125,8 @@ bool judge_resume(const struct config *config, struct ledger *ledger, const stru
     if (!drain->passing_since || new_errors)
         drain->passing_since = ledger->now;
 
-    msec left = drain->passing_since + probation(config, tag.cause) - ledger->now;
+    msec left = drain->passing_since - ledger->now +
+                MAX(probation(config, tag.cause), probation(config, tag.after));
     if (drain->delivered && !config->resume)
         error_set(why, "resume = no, so it waits for a person");
     else if (drain->delivered && tag.drain >= config->max_drains)

@@ -83,6 +83,7 @@ struct port_facts {
     struct pcie_link pcie;
     char fatal[160]; /* a fatal message of the adapter's in the kernel log since the last look */
 
+    bool management;       /* as the filter sees it */
     const char *unwatched; /* why the filter leaves it out (a literal), or NULL */
 
     struct far_end far;
@@ -93,6 +94,7 @@ struct port_facts {
 
 struct look {
     bool listed;         /* every adapter present is below, so a port that is not is gone */
+    bool routed;         /* the node has a default route */
     uint64_t log_cursor; /* the next record of the kernel log */
     size_t count;
     struct port_facts ports[PORTS_MAX]; /* by PCI address, else by name; then by number */

@@ -75,6 +75,7 @@ void sysfs_mark_default_route(int sys, struct look *look)
     for (size_t i = 0; any_ethernet && i < COUNT_OF(layouts); i++)
         if (find_default(sys, &layouts[i], interface))
             break;
+    look->routed = *interface;
     if (*interface)
         mark_below(sys, interface, look, STACK_DEPTH);
 }

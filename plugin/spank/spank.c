@@ -33,7 +33,6 @@ static const struct source path_arguments[] = {
 struct settings {
     const char *program;
     const char *paths[PATH_COUNT];
-    bool dry_run;
 };
 
 struct command {
@@ -57,10 +56,7 @@ static bool take_argument(struct settings *settings, const char *argument)
         if (take_value(argument, path_arguments[i].name, &settings->paths[i]))
             return true;
     }
-    if (strcmp(argument, "dry_run") != 0)
-        return take_value(argument, "program", &settings->program);
-    settings->dry_run = true;
-    return true;
+    return take_value(argument, "program", &settings->program);
 }
 
 static void add(struct command *command, const char *word)
@@ -76,7 +72,7 @@ static void add_option(struct command *command, const char *option, const char *
     }
 }
 
-/* An unknown argument may be a mistyped dry_run, so nothing runs then. */
+/* An unknown argument may be an attempt at a dry run, so nothing runs then. */
 static bool begin_command(struct command *command, const char *name, int argc, char **argv)
 {
     struct settings settings = {.program = RAILCHECK_PROGRAM};
@@ -84,7 +80,7 @@ static bool begin_command(struct command *command, const char *name, int argc, c
     for (int i = 0; i < argc; i++) {
         if (!take_argument(&settings, argv[i])) {
             slurm_error("railcheck: bad argument '%s' in plugstack.conf (expected program=, "
-                        "config=, state_dir=, sysfs= or dry_run); carrying on without %s",
+                        "config=, state_dir=, or sysfs=); carrying on without %s",
                         argv[i], name);
             return false;
         }
@@ -95,8 +91,6 @@ static bool begin_command(struct command *command, const char *name, int argc, c
     add_option(command, "--node", getenv("SLURMD_NODENAME"));
     for (size_t i = 0; i < PATH_COUNT; i++)
         add_option(command, path_arguments[i].option, settings.paths[i]);
-    if (settings.dry_run)
-        add(command, "--dry-run");
     return true;
 }
 

@@ -42,6 +42,7 @@ static const struct field port_fields[] = {
     {PORT(guid), FIELD_GUID, NULL},
     {PORT(link_layer), FIELD_NAME, link_layer_names},
     {PORT(management), FIELD_FLAG, NULL},
+    {PORT(awaited), FIELD_FLAG, NULL},
     {PORT(was_down), FIELD_FLAG, NULL},
     {PORT(best_rate), FIELD_REAL, NULL},
     {PORT(best_pcie.width), FIELD_COUNT, NULL},

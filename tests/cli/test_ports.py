@@ -132,6 +132,26 @@ def test_the_management_nic_may_blip(node, routed):
     assert result["verdict"] == "ok" and not result.port("mlx5_2")["watched"]
 
 
+@pytest.mark.parametrize("management", ["eth0", "eno1"])
+def test_a_fallback_default_route_does_not_unwatch_a_rail(node, management):
+    nic, rail = (node.tree.add_device(f"mlx5_{i}", **ETHERNET).port for i in (2, 3))
+    nic.write("gid_attrs/ndevs/0", "eth0")
+    rail.write("gid_attrs/ndevs/0", "rail0")
+    for default in management, "rail0", management:
+        route(node, default)
+        nic.set_state("ACTIVE" if default == "eth0" else "DOWN")
+        result = node.job()
+        assert result["verdict"] == "ok"
+    assert result.port("mlx5_3")["watched"]
+
+
+def test_forget_leaves_the_evidence_of_other_ports(node):
+    node.job()
+    node.port.bump(local_link_integrity_errors=1)
+    node.run("forget", "mlx5_1")
+    assert node("health")["verdict"] == "drain"
+
+
 def test_the_only_rdma_port_is_watched_though_it_carries_the_default_route(node):
     node.tree["mlx5_0"].remove()
     node.other.set_state("DOWN")

@@ -49,7 +49,6 @@ def test_plugstack(cluster):
         (f"optional {node.plugin} dryrun", "plugstack", "fail", "does not take 'dryrun'"),
         (f"optional {node.plugin} program=/gone", "plugstack", "fail", "cannot run /gone"),
         (f"optional {node.plugin} config=/other", "plugstack", "warn", "doctor --config /other"),
-        (f"optional {node.plugin} dry_run # why", "dry-run", "warn", f"dry_run out of {file}"),
         ("optional /gone/railcheck.so", "plugin", "fail", "install railcheck-slurm"),
         (f"optional {node.config}", "plugin", "fail", "is no Slurm plugin"),
     ]:

@@ -160,10 +160,9 @@ def test_flaps_in_a_job_drain_in_its_epilog(cluster):
     assert name == "n2" and reason.startswith("railcheck: mlx5_0/1 link down 3x")
 
 
-@pytest.mark.parametrize("switch", ["config", "plugstack"])
-def test_dry_run_logs_and_touches_nothing(known, switch):
+def test_dry_run_logs_and_touches_nothing(known):
     slurm = known.slurm
-    known.configure(dry_run="yes") if switch == "config" else slurm.plug("dry_run")
+    known.configure(dry_run="yes")
     known.n1.port.set_state("DOWN")
     job = slurm.hold_nodes("-N2")
     known.n2.port.bump(link_downed=3)

@@ -81,7 +81,7 @@ static enum severity judge(msec duration, const struct open_job *job)
     judge_ports(&node->config, &node->ledger, &node->look, &node->findings);
     judge_counters(&node->config, &node->ledger, &node->look, job, &node->findings);
     if (findings_drain(&node->findings))
-        fold_spend(&node->ledger);
+        fold_spend(&node->ledger, true);
     const struct finding *worst = findings_worst(&node->findings);
     return worst ? worst->severity : SEVERITY_OFF;
 }

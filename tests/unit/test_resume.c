@@ -197,6 +197,15 @@ TEST(drains_rank_by_time_then_by_name)
     census_clear(&census);
 }
 
+TEST(a_drain_that_took_the_place_of_another_must_pass_both_checks)
+{
+    resume_adopt(&node->config, &node->ledger, "railcheck: x [port after=peer via=n2 drain=1]");
+    assert_false(resumes_after(0) || resumes_after(HOUR));
+    resume_adopt(&node->config, &node->ledger, "railcheck: y [port after=errors drain=1]");
+    assert_false(resumes_after(0) || resumes_after(DAY - 1));
+    assert_true(resumes_after(1));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -212,6 +221,7 @@ int main(void)
         MODEL_TEST(an_edited_reason_or_resume_no_waits_for_a_person),
         MODEL_TEST(the_cap_is_a_tenth_and_at_least_two),
         MODEL_TEST(drains_rank_by_time_then_by_name),
+        MODEL_TEST(a_drain_that_took_the_place_of_another_must_pass_both_checks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,7 +2,9 @@
 #include "unit.h"
 
 #include "base/text.h"
+#include "judge/fold.h"
 #include "judge/note.h"
+#include "judge/ports.h"
 #include "model_node.h"
 
 TEST(flaps_count_within_24_hours)
@@ -198,6 +200,67 @@ TEST(the_owner_hears_only_what_may_explain_the_job)
     }
 }
 
+TEST(errors_only_warn_while_link_downs_cannot_be_seen)
+{
+    near_counter("link_downed")->value = far_counter("link_downed")->value = 255;
+    model_reboot();
+    look_after(0);
+    near_counter("symbol_error")->value += 9000;
+    assert_int_equal(job_of(MINUTE), SEVERITY_WARN);
+    far_counter("link_downed")->value = 0;
+    look_after(0);
+    near_counter("symbol_error")->value += 9000;
+    assert_int_equal(job_of(MINUTE), SEVERITY_DRAIN);
+}
+
+TEST(a_fatal_pcie_error_is_seen_though_the_adapter_was_gone_for_a_look)
+{
+    static struct port_facts before;
+    near_counter("aer_dev_fatal");
+    look_after(MINUTE);
+    before = *node->port;
+    node->look.count = 0;
+    look_after(MINUTE);
+    assert_string_equal(worst_fault(), "port is gone");
+    *node->port = before;
+    near_counter("aer_dev_fatal")->value++;
+    assert_int_equal(look_after(MINUTE), SEVERITY_DRAIN);
+    assert_int_equal(findings_worst(&node->findings)->cause, CAUSE_FATAL);
+}
+
+static bool drains_in_health(msec duration)
+{
+    look_after(duration);
+    judge_boot(&node->ledger, &node->look, &node->findings);
+    return findings_drain(&node->findings);
+}
+
+TEST(health_gives_a_link_five_minutes_from_boot_to_come_up)
+{
+    model_reboot();
+    node->port->state = PORT_DOWN;
+    assert_false(drains_in_health(0));
+    assert_false(findings_passed(&node->findings, CAUSE_PORT));
+    assert_true(drains_in_health(4 * MINUTE));
+
+    model_reboot();
+    node->port->state = PORT_ACTIVE;
+    look_after(0);
+    node->port->state = PORT_DOWN;
+    assert_true(drains_in_health(SECOND));
+}
+
+TEST(passing_over_our_own_retries_leaves_other_evidence)
+{
+    near_counter("local_ack_timeout_err");
+    look_after(MINUTE);
+    near_counter("local_ack_timeout_err")->value += 9;
+    near_counter("local_link_integrity_errors")->value++;
+    fold_pass_over(&node->ledger, &node->look, &node->config);
+    assert_int_equal(job_of(MINUTE), SEVERITY_DRAIN);
+    assert_int_equal(node->findings.count, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -216,6 +279,10 @@ int main(void)
         MODEL_TEST(a_counter_that_has_gone_for_good_stops_holding_the_node_back),
         MODEL_TEST(a_full_list_of_findings_still_takes_a_drain),
         MODEL_TEST(the_owner_hears_only_what_may_explain_the_job),
+        MODEL_TEST(errors_only_warn_while_link_downs_cannot_be_seen),
+        MODEL_TEST(a_fatal_pcie_error_is_seen_though_the_adapter_was_gone_for_a_look),
+        MODEL_TEST(health_gives_a_link_five_minutes_from_boot_to_come_up),
+        MODEL_TEST(passing_over_our_own_retries_leaves_other_evidence),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

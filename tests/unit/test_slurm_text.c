@@ -72,6 +72,7 @@ TEST(a_spare_must_offer_all_that_the_lost_node_does)
         {"n3\tp\tidle\t32\t500\tgpu:8\ta,b", "", 0},
         {"n3\tp\tidle\t64\t400\tgpu:8\ta,b", "", 0},
         {"n3\tp\tidle\t64\t500\t(null)\ta,b", "", 0},
+        {"n3\tp\tidle+reserved\t64\t500\tgpu:8\ta,b", "", 0},
         {"n9\tp\tidle\t64\t500\tgpu:8\ta,b", "", 0},
         {"n1\tp\tidle\t64\t500\tgpu:8\ta,b", "", 0},
     };
