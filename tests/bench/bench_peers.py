@@ -61,7 +61,7 @@ def test_prolog_of_a_large_job(lab):
 
 def peak_mebibytes(node, work):
     """The sum of the peak resident sizes of all railcheck processes, shared pages in each."""
-    watcher = node.start("while sleep 0.1; do for pid in $(pgrep -x railcheck); do "
+    watcher = node.start("while sleep 0.1; do for pid in $(pgrep railcheck); do "
                          "grep -H VmHWM /proc/$pid/status; done; done")
     work()
     watcher.stop()

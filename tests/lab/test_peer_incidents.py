@@ -73,9 +73,9 @@ def start_ranks(lab):
     return writer, target
 
 
-def assert_epilog_probed(lab, job):
-    report = lab.n1.run(lab.n1.railcheck_command("report", job.id, "--json")).stdout
-    assert report.count('"peer":"n2"') + report.count('"peer": "n2"') >= 4, report
+def assert_epilog_probed(node):
+    last = json.loads(node.read(f"{node.state_dir}/history.jsonl").splitlines()[-1])
+    assert last["event"] == "epilog" and [probe["peer"] for probe in last["peers"]] == ["n2"] * 2
 
 
 @pytest.mark.parametrize("fault, drained", [("killed rank", []), ("flaps", ["n2"])])
@@ -90,7 +90,7 @@ def test_timeouts_alone_drain_nobody(lab, slurm, fault, drained):
     target.stop()
     job.finish()
     assert list(slurm.drained()) == drained
-    assert_epilog_probed(lab, job)
+    assert_epilog_probed(lab.n1)
 
 
 def test_epilog_probe_drains_for_a_fault_that_began_in_the_job(lab, slurm):

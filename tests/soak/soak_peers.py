@@ -2,6 +2,8 @@
 
 import collections
 
+import pytest
+
 from rig import wait_until
 from rig.peers import CALLER, await_idle, call, kibibytes, processes, prolog, results, status
 from rig.simulation import simulate
@@ -27,17 +29,21 @@ def saturate(lab):
         node.start("while :; do :; done", user="nobody")
 
 
-def test_200_prologs_on_saturated_nodes_and_rails(lab):
+@pytest.mark.parametrize("timeout, count", [("5s", 200), ("30s", 12)])
+def test_prologs_on_saturated_nodes_and_rails(lab, timeout, count):
+    """Starved guests may not get as far as a probe in 5 s. In 30 s they do."""
+    lab.configure(timeout=timeout)
     lab.serve()
     lab.each(prolog)
     saturate(lab)
     sent = lab.n1.counter(0, "sent_pkts")
-    reports = [report for job in range(2, 52) for report in lab.each(lambda n: prolog(n, job=job))]
-    print("probes:", collections.Counter(result for report in reports if "peers" in report
-                                         for result in results(report).values()))
+    reports = [report for _ in range(count // 4) for report in lab.each(prolog)]
+    probes = collections.Counter(result for report in reports if "peers" in report
+                                 for result in results(report).values())
+    print("probes:", probes)
     print("packets from n1 on rail 0:", lab.n1.counter(0, "sent_pkts") - sent)
     print("slowest:", max(report["elapsed_ms"] for report in reports), "ms")
-    assert len(reports) == 200
+    assert len(reports) == count and (timeout == "5s" or probes["passed"] > count)
     assert [report["reason"] for report in reports
             if report["verdict"] == "drain" or report["job_action"] != "run"] == []
 
@@ -58,7 +64,8 @@ def test_10000_probes_leak_nothing(lab):
     footprints = []
     for count in (1000, 9000):
         done = call(lab, "probe", *ends, count, 4, timeout=3000)
-        assert done.stdout == f"passed={count} failed=0 unchecked=0\n"
+        assert done.stdout == f"passed={count} failed=0 unchecked=0\n", collections.Counter(
+            done.stderr.splitlines())
         wait_until(lambda: all(footprint(node)[2] == 0 for node in ends), "no queue pairs")
         footprints.append([footprint(node) for node in ends])
     print("KiB, descriptors, queue pairs and pid:", footprints)
