@@ -67,7 +67,8 @@ def node(tmp_path):
 
 
 def compare(node, name, baseline, at_most):
-    prolog, epilog, theirs = bench.interleave(node.prolog_time, node.epilog_time, baseline, rounds=200)
+    prolog, epilog, theirs = bench.interleave(node.prolog_time, node.epilog_time, baseline,
+                                              rounds=200)
     bench.record("prolog, nine ports", prolog, name, theirs, at_most)
     bench.record("epilog, nine ports", epilog, name, theirs, at_most)
 
@@ -130,7 +131,8 @@ def test_64_hooks_at_once(node):
         return (time.perf_counter() - start) / 2
 
     def in_a_row():
-        return sum(run(node.hook(event, job)) for event in ("prolog", "epilog") for job in range(64)) / 2
+        return sum(run(node.hook(event, job)) for event in ("prolog", "epilog")
+                   for job in range(64)) / 2
     ours, theirs = bench.interleave(at_once, in_a_row, rounds=10)
     bench.record("64 hooks at once", ours, "64 in a row", theirs, 1)
     bench.record("64 hooks at once, p99 of one", statistics.quantiles(latencies, n=100)[98])
@@ -151,5 +153,6 @@ def test_after_many_jobs(tmp_path):
 
 def test_check_at_ten_times_the_ports(node, tmp_path):
     large = Node(tmp_path / "large", 90)
-    ours, theirs = bench.interleave(lambda: run(large.command("check")), lambda: run(node.command("check")))
+    ours, theirs = bench.interleave(lambda: run(large.command("check")),
+                                    lambda: run(node.command("check")))
     bench.record("check, 90 ports", ours, "nine ports", theirs, 10)

@@ -25,8 +25,8 @@ def settings_of(text):
 
 
 def test_the_shipped_config_shows_every_default(node):
-    defaults = settings_of(subprocess.check_output([node.program, "config", "--config", node.config],
-                                                   text=True))
+    command = [node.program, "config", "--config", node.config]
+    defaults = settings_of(subprocess.check_output(command, text=True))
     shown = settings_of(UNCOMMENTED)
     assert shown.items() <= defaults.items()
     for (section, key), value in defaults.items() - shown.items():
