@@ -72,7 +72,7 @@ json_t *slurm_parse_addresses(char *text)
 {
     json_t *addresses = json_object();
     for (const char *field[2]; next_record(&text, field, 2);)
-        if (*field[1] && strcmp(field[0], field[1]) != 0)
+        if (*field[1])
             json_object_set_new(addresses, field[0], json_text_or_null(field[1]));
     return addresses;
 }

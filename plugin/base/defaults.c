@@ -13,7 +13,7 @@ static const struct rule rules[RULE_BUILT_IN_COUNT] = {
                         .advice = "Check the cable, the switch port and the driver. If the port "
                                   "is out of use, run 'railcheck forget PORT'."},
     [RULE_PORT_NOT_READY] = {"port_not_ready", SEVERITY_WARN, BLAME_UNKNOWN,
-                             "Check that a subnet manager runs."},
+                             .advice = "Check that a subnet manager runs."},
     [RULE_RATE] = {"rate", SELF(SEVERITY_DRAIN),
                    .advice = "Reseat or replace the cable. If this rate is intended, run "
                              "'railcheck forget PORT'."},
@@ -24,16 +24,17 @@ static const struct rule rules[RULE_BUILT_IN_COUNT] = {
     [RULE_FATAL_MESSAGE] = {"fatal_message", SELF(SEVERITY_DRAIN),
                             .advice = "Save the kernel log, and reboot the node."},
     [RULE_BLIND_COUNTER] = {"blind_counter", SEVERITY_WARN, BLAME_UNKNOWN,
-                            "Clear the port's counters with 'perfquery -R'."},
+                            .advice = "Clear the port's counters with 'perfquery -R'."},
     [RULE_PEER_CHECK] = {"peer_check", SELF(SEVERITY_DRAIN)},
     [RULE_UNKILLABLE] = {"unkillable", SELF(SEVERITY_DRAIN), .advice = REBOOT},
     [RULE_ORPHANED] = {"orphaned", SELF(SEVERITY_DRAIN), .advice = REBOOT},
     [RULE_LEFTOVER] = {"leftover", SEVERITY_WARN, BLAME_APPLICATION,
-                       "End the process, and check the scheduler's process tracking."},
+                       .advice = "End the process, and check the scheduler's process tracking."},
     [RULE_SELF_TEST] = {"self_test", SELF(SEVERITY_DRAIN), .advice = REBOOT},
     [RULE_HANG] = {"hang", SELF(SEVERITY_DRAIN), .advice = REBOOT},
     [RULE_REPEATED_REMOTE_ACCESS] = {"repeated_remote_access", SEVERITY_WARN, BLAME_UNKNOWN,
-                                     "If these were different programs, reboot the node."},
+                                     .advice =
+                                         "If these were different programs, reboot the node."},
     [RULE_SYMBOL_ERRORS] = {"symbol_errors", SELF(SEVERITY_DRAIN), .advice = CABLE, .ber = 1e-12,
                             .ber_errors = 100, .into_ceiling = 1000, .warn_from = 3,
                             .warn_ber = 1e-14, .unless_link_down = true},
@@ -47,17 +48,18 @@ static const struct rule rules[RULE_BUILT_IN_COUNT] = {
                          .advice = "Reboot the node. If it comes again, reseat the adapter.",
                          .per_job = 1},
     [RULE_RECEIVE_ERRORS] = {"receive_errors", SEVERITY_WARN, BLAME_UNKNOWN,
-                             "If it goes on, check this port's cable, MTU and P_Keys."},
+                             .advice = "If it goes on, check this port's cable, MTU and P_Keys."},
     [RULE_TRANSPORT_RETRIES] = {"transport_retries", SEVERITY_WARN, BLAME_UNKNOWN,
-                                "A rank that dies causes these too. 'railcheck probe' on the "
-                                "job's nodes tests the paths."},
+                                .advice =
+                                    "A rank that dies causes these too. 'railcheck probe' on the "
+                                    "job's nodes tests the paths."},
     [RULE_RECEIVER_NOT_READY] = {"receiver_not_ready", SEVERITY_INFO, BLAME_APPLICATION,
-                                 "The program sent before its peer had posted a receive.",
+                                 .advice = "The program sent before its peer had posted a receive.",
                                  .per_job = 1},
     [RULE_REMOTE_ACCESS] = {"remote_access", SEVERITY_WARN, BLAME_APPLICATION,
-                            "The program used a wrong key, address or length."},
-    [RULE_CONGESTION] = {"congestion", SEVERITY_INFO, BLAME_FABRIC},
-    [RULE_TRAFFIC] = {"traffic", SEVERITY_INFO, BLAME_UNKNOWN},
+                            .advice = "The program used a wrong key, address or length."},
+    [RULE_CONGESTION] = {"congestion", SEVERITY_INFO, .blame = BLAME_FABRIC},
+    [RULE_TRAFFIC] = {"traffic", SEVERITY_INFO, .blame = BLAME_UNKNOWN},
 };
 
 void config_defaults(struct config *config)

@@ -107,11 +107,11 @@ TEST(the_error_file_is_named_as_sbatch_names_it)
     }
 }
 
-TEST(only_addresses_that_differ_from_the_name_are_kept)
+TEST(every_node_is_listed_as_the_list_also_gives_neighbours)
 {
     char text[] = "n1\t10.0.0.1\nn2\tn2\nn1\t10.0.0.1\n";
     json_t *addresses = slurm_parse_addresses(text);
-    assert_int_equal(json_object_size(addresses), 1);
+    assert_int_equal(json_object_size(addresses), 2);
     assert_string_equal(json_text_at(addresses, "n1"), "10.0.0.1");
     json_decref(addresses);
 }
@@ -125,7 +125,7 @@ int main(void)
         cmocka_unit_test(one_spare_does_not_replace_two_nodes),
         cmocka_unit_test(a_spare_must_offer_all_that_the_lost_node_does),
         cmocka_unit_test(the_error_file_is_named_as_sbatch_names_it),
-        cmocka_unit_test(only_addresses_that_differ_from_the_name_are_kept),
+        cmocka_unit_test(every_node_is_listed_as_the_list_also_gives_neighbours),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
