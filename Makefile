@@ -54,8 +54,8 @@ $(BUILD)/paths.h: FORCE
 	@mkdir -p $(@D)
 	@printf '#define RAILCHECK_%s "%s"\n' VERSION '$(VERSION)' PROGRAM '$(SBINDIR)/railcheck' \
 		CONFIG '$(SYSCONFDIR)/railcheck/railcheck.conf' PLUGIN '$(LIBDIR)/slurm/railcheck.so' \
-		DATADIR '$(DATADIR)/railcheck' SLURM_PREFIX '$(SLURM_PREFIX)' >$@.new
-	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+		DATADIR '$(DATADIR)/railcheck' SLURM_PREFIX '$(SLURM_PREFIX)' >$@.$$$$; \
+	if cmp -s $@.$$$$ $@; then rm $@.$$$$; else mv $@.$$$$ $@; fi
 
 $(BUILD)/%.o: %.c | $(BUILD)/paths.h
 	@mkdir -p $(@D)

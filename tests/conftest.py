@@ -144,6 +144,14 @@ def pytest_collect_file(file_path, parent):
         return UnitProgram.from_parent(parent, path=file_path)
 
 
+def pytest_collection_modifyitems(items):
+    """The lab's tests come last and together, so that it boots once and has the machine to itself.
+    Slurm's come first: they mostly wait, and `quickstart test` lints meanwhile."""
+    def turn(item):
+        return "lab" in getattr(item, "fixturenames", ()), item.path.parent.name != "slurm"
+    items.sort(key=turn)
+
+
 # The closing lines
 
 def pytest_terminal_summary(terminalreporter):

@@ -235,7 +235,7 @@ void client_attempt(const struct config *config, const struct attempt *attempt,
         .attempt = attempt,
         .route = &attempt->route,
         .channel.fd = -1,
-        .watch = {clock_now() + attempt->budget, listener->overdue, listener->context},
+        .watch = {clock_now() + attempt->budget, listener->overdue, .context = listener->context},
         .outcome.rung = RUNG_CONNECT,
     };
     climb_ladder(&climb, config);

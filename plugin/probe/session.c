@@ -107,7 +107,8 @@ static int answer_counters(struct caller *caller)
 
 static int make_ready(struct caller *caller, const struct route *route, struct queue *queue)
 {
-    struct message ready = {.type = MESSAGE_READY, .outcome = {RESULT_PASSED, RUNG_CONNECT}};
+    struct message ready = {.type = MESSAGE_READY,
+                            .outcome = {RESULT_PASSED, .rung = RUNG_CONNECT}};
     struct error error;
     if (queue_connect(queue, route, &caller->message.endpoint, &error) < 0)
         client_blame_connect(route, errno, &error, &ready.outcome);

@@ -30,8 +30,10 @@ static void try_job(char *text, const char *more)
 {
     struct slurm_job job;
     struct hostlist *placed = hostlist_parse("n[1-2]", NULL);
-    if (slurm_parse_job(text, "41", &job) == 0)
+    if (slurm_parse_job(text, "41", &job) == 0) {
+        job.excluded = job.required; /* any list from squeue will do */
         slurm_has_spare(more, &job, placed, "n2", &(struct error){""});
+    }
     hostlist_destroy(placed);
 }
 

@@ -62,6 +62,7 @@ TEST(a_suspect_meets_one_witness_at_a_time_until_one_is_overdue)
     inquiry.own[2].passed = inquiry.own[3].passed = true;
     inquiry.parties[4].presence = PRESENCE_DOWN;
     assert_false(inquiry_wants_witnesses(&inquiry));
+    next(0, 1); /* our last word, which no witness waits for */
     struct trial *first = next(2, 1);
     assert_null(inquiry_next(&inquiry));
     inquiry_overdue(first);

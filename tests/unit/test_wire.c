@@ -23,14 +23,16 @@ static struct message example(enum message_type type)
                                             .lid = 0x1234, .pkey_count = 1, .pkeys = {{0x8012, 3}},
                                             .address_count = 1,
                                             .addresses = {{.subnet.bits = 120}}}};
-    static struct port_facts counted = {.rate = 2.5, .counters = {1, {{"symbol_error", 7, true}}}};
+    static struct port_facts counted = {.rate = 2.5,
+                                        .counters = {1, {{"symbol_error", 7, .known = true}}}};
     return (struct message){
         .type = type,
         .text = "why",
         .nonce = {1, 2},
         .rails = &own,
         .port = &counted,
-        .attempt = {.route = {.near = {"rxe0", 1}, .far.lid = 9, .mtu = 4096}, .budget = 3000},
+        .attempt = {.route = {.near = {"rxe0", .port = 1}, .far.lid = 9, .mtu = 4096},
+                    .budget = 3000},
         .endpoint = {5, 6},
         .target = {UINT64_MAX, 7},
         .stalled = 8,
