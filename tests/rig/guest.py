@@ -87,8 +87,10 @@ class Guest(Node):
     def power_on(self, kernel, modules, initramfs):
         self._port, theirs = socket.socketpair()
         root, shared = shlex.quote(f"path={self.lab.root}"), self.lab.sandbox.shared
+        # With one possible CPU, a busy virtio NIC stops for good: TCG seems to omit barriers then.
         command = f"""{RAISE_PRIORITY}
-            exec qemu-system-x86_64 -accel tcg -cpu Nehalem,+rdrand -m 768 -nodefaults
+            exec qemu-system-x86_64 -accel tcg -smp 1,maxcpus=2 -cpu Nehalem,+rdrand -m 768
+            -nodefaults
             -display none -serial file:{self._console} -kernel {shlex.quote(str(kernel))}
             -initrd {shlex.quote(str(initramfs))}
             -append '{KERNEL_OPTIONS} SHARED={shared} MODULES="{modules}"'
