@@ -8,6 +8,7 @@ healthy check takes, so neither is loaded on that path.
 import os
 import pwd
 import select
+import stat
 import time
 
 import pbs
@@ -310,7 +311,12 @@ def open_output(name):
         os.initgroups(user.pw_name, user.pw_gid)
         os.setegid(user.pw_gid)
         os.seteuid(user.pw_uid)
-        return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK)
+        output = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK)
+        facts = os.fstat(output)
+        if facts.st_uid == user.pw_uid and stat.S_ISREG(facts.st_mode):
+            return output
+        os.close(output)
+        return os.open(os.devnull, os.O_WRONLY)
     except OSError:  # a job that never started has no files
         return os.open(os.devnull, os.O_WRONLY)
     finally:
@@ -378,8 +384,10 @@ def become_site_epilogue(path):
         signal.signal(number, signal.SIG_DFL)
     home = os.environ["PBS_JOBDIR"] = pwd.getpwnam(str(job.euser)).pw_dir
     folder = str(job.jobdir) if str(job.sandbox).upper() == "PRIVATE" else home
-    if os.path.isdir(folder):
+    try:
         os.chdir(folder)
+    except OSError:  # it may be missing, or closed to a squashed root
+        pass
     os.environ.pop("PBS_HOOK_CONFIG_FILE", None)
     arguments = [job.id, job.euser, job.egroup, job.Job_Name, job.session_id or 0,
                  job.Resource_List, job.resources_used, job.queue, job.Account_Name or "null",

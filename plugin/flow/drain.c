@@ -143,7 +143,9 @@ static int deliver(struct run *run, struct census *census, struct error *error)
     const struct scheduler_ops *ops = run->scheduler.ops;
     struct drain *drain = &run->ledger.drain;
     if (take_census(run, census, error) < 0) {
-        if (!ops->drain_unseen || ops->drain_unseen(&run->scheduler, drain->reason, NULL) < 0)
+        /* Such a drain is outside the cap, so it is made only where a job is at stake. */
+        if (!ops->drain_unseen || run->event == EVENT_HEALTH ||
+            ops->drain_unseen(&run->scheduler, drain->reason, NULL) < 0)
             return -1;
         log_warning("%s; draining without a reason, so as to keep any that is there", error->text);
         drain->delivered = drain->unseen = true;
@@ -255,6 +257,8 @@ int drain_reconcile(struct run *run, struct census *census)
     } else if (census->standing == STANDING_IN_SERVICE && drain->delivered) {
         log_info("%s is back in service; the evidence for its drain is spent", run->node);
         *drain = (struct drain){0};
+        /* A deferred drain may still be on its way, so `health` asks once more. */
+        run->ledger.in_step = !run->scheduler.ops->deferred;
     } else if (drain->unseen && !census->reason[0]) {
         explain_unseen(run);
     }

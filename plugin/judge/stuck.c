@@ -46,7 +46,8 @@ static uint64_t weight_of_user(const struct inventory *inventory, uid_t user)
     for (size_t i = 0; i < inventory->contexts.count; i++)
         if (is_going(inventory->holdings[i].track.hold) &&
             inventory->holdings[i].holder.user == user)
-            weight += 1 + inventory->contexts.items[i].weight;
+            weight += 1 + inventory->contexts.items[i].weight +
+                      (inventory->holdings[i].holder.ticks << 16);
     return weight;
 }
 

@@ -23,6 +23,7 @@
 
 #define TEXT_MAX (1 << 20) /* a status file lists up to 65,536 groups */
 #define WALKS_MAX 5
+#define WAITS_FOR_FUSE "it waits for a FUSE file system"
 #define FRAMES_SHOWN 4
 
 /* Fields of a stat file, as proc(5) numbers them. */
@@ -243,6 +244,16 @@ static void describe_stack(char *stack, struct process *process)
     }
 }
 
+const char *process_excuse(const char *stack)
+{
+    static const char *const remote[] = {" [lustre]", " [ptlrpc]", " [obdclass]", " [osc]", " [nfs",
+                                         " [sunrpc]", " [mmfs",    " [beegfs]",   " [ceph]"};
+    for (size_t i = 0; i < COUNT_OF(remote); i++)
+        if (strstr(stack, remote[i]))
+            return "it waits for a network file system";
+    return strstr(stack, " fuse_") ? WAITS_FOR_FUSE : NULL;
+}
+
 void process_explain(int sys, struct process *process)
 {
     char stack[4096];
@@ -253,8 +264,10 @@ void process_explain(int sys, struct process *process)
                     sizeof(wait));
     enum frozen frozen = cgroup_frozen(sys, &process->cgroup);
     process->plain_wait = frozen == FROZEN_NOT && !strstr(stack, " [");
-    if (strstr(stack, " fuse_") || strcmp(wait, "request_wait_answer") == 0)
-        process->excuse = "it waits for a FUSE file system";
+    const char *excuse =
+        strcmp(wait, "request_wait_answer") == 0 ? WAITS_FOR_FUSE : process_excuse(stack);
+    if (excuse)
+        process->excuse = excuse;
     else if (frozen == FROZEN_BY_USER)
         process->excuse = "its owner has frozen it";
     describe_stack(stack, process);

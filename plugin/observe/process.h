@@ -52,6 +52,9 @@ int process_read(pid_t thread, struct process *process, struct error *error);
 int process_read_descriptors(struct process *process, const struct adapters *adapters,
                              struct error *error);
 
+/* What a kernel stack shows the wait to be for, if that is no fault of this node; else NULL. */
+const char *process_excuse(const char *stack);
+
 /* Says where a dying process waits. `sys` is a descriptor of /sys. */
 void process_explain(int sys, struct process *process);
 

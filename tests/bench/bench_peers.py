@@ -61,12 +61,19 @@ def test_prolog_of_a_large_job(lab):
 
 def peak_mebibytes(node, work):
     """The sum of the peak resident sizes of all railcheck processes, shared pages in each."""
-    watcher = node.start("while sleep 0.1; do for pid in $(pgrep railcheck); do "
-                         "grep -H VmHWM /proc/$pid/status; done; done")
+    # Built-in commands alone, at a high priority: a busy guest would starve anything more.
+    watcher = node.start(["chrt", "--fifo", "1", "bash", "-c", """
+        exec 3<> <(:)
+        until read -t 0.2 -u 3; do for path in /proc/[0-9]*; do
+            read name <$path/comm && [[ $name = railcheck* ]] && mapfile lines <$path/status &&
+            for line in "${lines[@]}"; do [[ $line = VmHWM* ]] && echo $path $line; done
+        done; done"""])
     work()
     watcher.stop()
     lines = [line.split() for line in watcher.stdout.splitlines() if line.endswith("kB")]
-    return sum({line[0]: int(line[1]) for line in lines}.values()) / 1024
+    peaks = {line[0]: int(line[2]) for line in lines}
+    assert len(peaks) >= 2, "a worker was missed"
+    return sum(peaks.values()) / 1024
 
 
 def test_peak_memory(lab):

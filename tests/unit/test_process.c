@@ -76,9 +76,18 @@ static void a_zombie_and_a_free_pid_are_gone(void **state)
     assert_int_equal(process.life, LIFE_GONE);
 }
 
+static void a_wait_for_a_file_server_is_no_fault_of_the_node(void **state)
+{
+    (void)state;
+    assert_non_null(process_excuse("[<0>] cl_sync_io_wait+0x1c/0x40 [obdclass]\n"));
+    assert_non_null(process_excuse("[<0>] nfs4_do_close+0x1c/0x40 [nfsv4]\n"));
+    assert_null(process_excuse("[<0>] cmd_exec+0x1c/0x40 [mlx5_core]\n"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_wait_for_a_file_server_is_no_fault_of_the_node),
         cmocka_unit_test(cgroups_name_the_job_or_a_service),
         cmocka_unit_test(a_name_cannot_pose_as_other_fields),
         cmocka_unit_test(a_zombie_and_a_free_pid_are_gone),
