@@ -23,8 +23,9 @@ def test_an_adapter_is_removed_in_mid_probe(lab, victim):
     assert_probes_pass(lab.n1)
     lab.n1.netem(0, "delay 50ms")  # so that a probe lasts
     prolog = shlex.join(lab.n1.railcheck_command("prolog", "--job", "2", *NODES, "--json"))
-    prologs = lab.n1.start(f"until [ -e /tmp/enough ]; do {prolog}; [ $? -le 1 ] || exit; done")
-    # The kernel waits for all who have the adapter open.
+    # The kernel waits for all who have the adapter open, so the responders must get to be idle.
+    prologs = lab.n1.start(f"until [ -e /tmp/enough ]; do {prolog}; [ $? -le 1 ] || exit; sleep 2;"
+                           " done")
     victim.run("until rdma resource show qp link rxe0/1 | grep -q 'RC.*RT'; do :; done; "
                "rdma link delete rxe0")
     lab.n1.run("touch /tmp/enough")

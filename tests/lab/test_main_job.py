@@ -10,6 +10,7 @@ TIMEOUT = "30s"  # emulated guests on a busy host can need more than the default
 @pytest.fixture(autouse=True)
 def patient(lab, slurm):
     lab.configure(timeout=TIMEOUT)
+    lab.serve()  # or each prolog would replace its responder while the peers call it
 
 
 def test_healthy_job_passes(lab, slurm):
