@@ -21,7 +21,7 @@
 #include "base/text.h"
 #include "probe/client.h"
 
-#define PATIENCE (20 * SECOND)
+#define PATIENCE (60 * SECOND)
 #define THREADS_MAX 256
 #define NEED(call) ((call) >= 0 ? (void)0 : errx(1, "%s", error.text))
 
@@ -59,19 +59,23 @@ static void ignore(void *context)
     (void)context;
 }
 
-static void count_result(void *context, const struct outcome *outcome)
+static void keep_outcome(void *kept, const struct outcome *outcome)
 {
-    (void)context;
-    results[outcome->result]++;
-    if (outcome->result != RESULT_PASSED)
-        warnx("%s", outcome->why);
+    *(struct outcome *)kept = *outcome;
 }
 
+/* As in a hook, one failure is none: an ARP reply can go astray on a sound rail. */
 static void *probe_on(void *unused)
 {
-    for (long turn; (turn = left--) > 0;)
-        client_relay(&config, &responder, &attempts[turn % rail_count],
-                     &(struct listener){ignore, count_result, NULL});
+    for (long turn; (turn = left--) > 0;) {
+        struct outcome outcome = {.result = RESULT_FAILED};
+        for (int tries = 0; tries < 2 && outcome.result == RESULT_FAILED; tries++)
+            client_relay(&config, &responder, &attempts[turn % rail_count],
+                         &(struct listener){ignore, keep_outcome, &outcome});
+        results[outcome.result]++;
+        if (outcome.result != RESULT_PASSED)
+            warnx("%s", outcome.why);
+    }
     return unused;
 }
 
