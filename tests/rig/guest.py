@@ -85,14 +85,15 @@ class Guest(Node):
     # Power
 
     def power_on(self, kernel, modules, initramfs):
+        self._boot_files = kernel, modules, initramfs
+        self._off = False
         self._port, theirs = socket.socketpair()
         root, shared = shlex.quote(f"path={self.lab.root}"), self.lab.sandbox.shared
         # With one possible CPU, a busy virtio NIC stops for good: TCG seems to omit barriers then.
         command = f"""{RAISE_PRIORITY}
             exec qemu-system-x86_64 -accel tcg -smp 1,maxcpus=2 -cpu Nehalem,+rdrand -m 768
-            -nodefaults
-            -display none -serial file:{self._console} -kernel {shlex.quote(str(kernel))}
-            -initrd {shlex.quote(str(initramfs))}
+            -nodefaults -display none -serial file:{self._console}
+            -kernel {shlex.quote(str(kernel))} -initrd {shlex.quote(str(initramfs))}
             -append '{KERNEL_OPTIONS} SHARED={shared} MODULES="{modules}"'
             -virtfs local,{root},mount_tag=root,security_model=none,readonly=on,multidevs=remap
             -virtfs local,path={shared},mount_tag=shared,security_model=passthrough
@@ -105,12 +106,25 @@ class Guest(Node):
                 -device virtio-net,netdev=net{index},romfile=,mac={mac}"""
         with theirs:
             self._qemu = HostProcess(self.lab.hub, command.replace("\n", " "), [theirs.fileno()])
-        threading.Thread(target=self._listen, daemon=True).start()
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+
+    def _power_cycle(self):
+        self._qemu.kill()
+        self._qemu.wait()
+        self._listener.join()
+        self.power_on(*self._boot_files)
 
     def await_boot(self):
         """Wait for a boot that is under way, and set the guest up."""
-        wait_until(lambda: self.boots > self._boots_set_up or not self._qemu.running
-                   or "Kernel panic" in self.console, f"{self.name} to boot")
+        def settled():
+            return (self.boots > self._boots_set_up or not self._qemu.running
+                    or "Kernel panic" in self.console)
+        try:
+            wait_until(settled, f"{self.name} to boot", timeout=45)
+        except TimeoutError:  # now and then, the emulated kernel locks up early in a warm boot
+            self._power_cycle()
+            wait_until(settled, f"{self.name} to boot")
         assert self.boots > self._boots_set_up, f"{self.name} did not boot:\n{self.console}"
         self._boots_set_up = self.boots
         self.spared.clear()
