@@ -14,6 +14,7 @@
 #include "base/text.h"
 
 #define SCRATCH_USUAL 3
+#define SCRATCH_WAIT_MAX 400  /* ms; the holders may have stalled */
 #define SCRATCH_WAIT_SHARE 25 /* of the time left: 0.1 s by default */
 #define GIDS_MAX 256
 #define GUID_SIZE 8
@@ -323,6 +324,7 @@ static struct scratch *scratch_create(struct adapter *adapter, struct error *err
 struct scratch *scratch_take(struct adapter *adapter, msec deadline, struct error *error)
 {
     msec began = clock_now(), patience = clock_left(deadline) / SCRATCH_WAIT_SHARE;
+    patience = MIN(patience, SCRATCH_WAIT_MAX);
     gate_enter(&adapter->gate);
     while (!adapter->spare && adapter->scratch_count >= SCRATCH_USUAL &&
            gate_wait(&adapter->gate, MAX(began, adapter->given_back) + patience))

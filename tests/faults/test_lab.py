@@ -21,6 +21,7 @@ def lab(lab):
 def test_an_adapter_is_removed_in_mid_probe(lab, victim):
     victim = getattr(lab, victim)
     assert_probes_pass(lab.n1)
+    assert_probes_pass(lab.n2)
     lab.n1.netem(0, "delay 50ms")  # so that a probe lasts
     prolog = shlex.join(lab.n1.railcheck_command("prolog", "--job", "2", *NODES, "--json"))
     # The kernel waits for all who have the adapter open, so the responders must get to be idle.
