@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from rig.faults import assert_probes_pass
+from rig.peers import await_idle
 
 NODES = ("--nodes", "n[1-3]")
 
@@ -43,6 +44,8 @@ def test_an_adapter_is_removed_in_mid_probe(lab, victim):
         else:
             assert result["verdict"] != "drain", result
     victim.run("rdma link add rxe0 type rxe netdev eth0")
+    victim.link(0, "up")
+    await_idle(victim)  # a busy responder keeps its list of ports for a moment
     assert_probes_pass(lab.n1)
     assert_probes_pass(lab.n2)
 
