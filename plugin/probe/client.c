@@ -1,11 +1,11 @@
 #include "probe/client.h"
 
 #include <errno.h>
-#include <rdma/rdma_cma.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "probe/address.h"
 #include "probe/station.h"
 
 #define START_WAIT ((msec)100)
@@ -59,8 +59,7 @@ struct climb {
     struct watch watch; /* of the waits for the fabric */
     struct adapter *adapter;
     struct queue queue;
-    struct rdma_event_channel *events;
-    struct rdma_cm_id *resolver;
+    struct resolver resolver;
     struct message message;
     struct outcome outcome;
     struct error error;
@@ -76,62 +75,14 @@ static msec patience_of(const struct climb *climb)
     return climb->attempt->patient ? ADDRESS_PATIENCE_LONG : ADDRESS_PATIENCE;
 }
 
-static int blame_address(const struct route *route, int cause, struct outcome *outcome)
-{
-    outcome->rung = RUNG_ADDRESS;
-    errno = cause;
-    if (cause == ETIMEDOUT || cause == EHOSTUNREACH)
-        return outcome_set(outcome, RESULT_FAILED, "%s does not answer %s",
-                           ip_format(&route->far.ip).text,
-                           ip_is_v4(&route->far.ip) ? "ARP" : "neighbour discovery");
-    return outcome_set(outcome, RESULT_UNCHECKED, "cannot resolve %s: %m",
-                       ip_format(&route->far.ip).text);
-}
-
 /* On RoCE, connecting a queue pair resolves the far end's MAC address. */
 int client_blame_connect(const struct route *route, int cause, const struct error *error,
                          struct outcome *outcome)
 {
     if (route->ethernet && ip_is_set(&route->far.ip) &&
         (cause == ETIMEDOUT || cause == EHOSTUNREACH))
-        return blame_address(route, cause, outcome);
+        return address_blame(route, cause, outcome);
     return outcome_set(outcome, RESULT_UNCHECKED, "%s", error->text);
-}
-
-static int start_resolving(struct climb *climb)
-{
-    union socket_address near, far;
-    ip_to_socket(&climb->route->near.ip, 0, &near);
-    ip_to_socket(&climb->route->far.ip, 0, &far);
-    climb->events = rdma_create_event_channel();
-    if (!climb->events || rdma_create_id(climb->events, &climb->resolver, NULL, RDMA_PS_TCP) < 0)
-        return -1;
-    /* The kernel's timer is coarse and may fire early, so ours decides. */
-    return rdma_resolve_addr(climb->resolver, &near.any, &far.any, (int)(4 * patience_of(climb)));
-}
-
-static int resolve(struct climb *climb)
-{
-    if (!ip_is_set(&climb->route->near.ip) || !ip_is_set(&climb->route->far.ip))
-        return 0;
-    climb->outcome.rung = RUNG_ADDRESS;
-    watchdog_enter(climb->adapter->name, "rdma_resolve_addr");
-    int cause = start_resolving(climb) < 0 ? errno : 0;
-    watchdog_leave();
-    if (cause)
-        return blame_address(climb->route, cause, &climb->outcome);
-    msec until = clock_now() + patience_of(climb);
-    if (!watch_wait(&climb->watch, climb->events->fd, until))
-        return blame_address(climb->route, clock_left(until) ? ETIME : ETIMEDOUT, &climb->outcome);
-    struct rdma_cm_event *event;
-    int status;
-    DRIVER_CALL(status, climb->adapter, rdma_get_cm_event, climb->events, &event);
-    if (status < 0)
-        return outcome_set(&climb->outcome, RESULT_UNCHECKED, "rdma_get_cm_event: %m");
-    bool resolved = event->event == RDMA_CM_EVENT_ADDR_RESOLVED;
-    cause = -event->status;
-    rdma_ack_cm_event(event);
-    return resolved ? 0 : blame_address(climb->route, cause, &climb->outcome);
 }
 
 /* A port passes through INIT whenever its link comes up, so it gets time to leave. */
@@ -174,6 +125,19 @@ static int join(struct climb *climb)
                        message->outcome.why);
 }
 
+static void climb_rungs(struct climb *climb)
+{
+    struct outcome *outcome = &climb->outcome;
+    climb->resolver = (struct resolver){.adapter = climb->adapter, .route = climb->route};
+    if (address_resolve(&climb->resolver, patience_of(climb), &climb->watch, outcome) == 0 &&
+        join(climb) == 0)
+        queue_climb(&climb->queue, &climb->message.target, climb->attempt->load, &climb->watch,
+                    outcome);
+    if (outcome->result == RESULT_PASSED && climb->resolver.manager_silent)
+        outcome_set(outcome, RESULT_UNCHECKED,
+                    "RDMA passes, but IPoIB fails as the subnet manager gives no path");
+}
+
 static void climb_ladder(struct climb *climb, const struct config *config)
 {
     const struct attempt *attempt = climb->attempt;
@@ -187,9 +151,8 @@ static void climb_ladder(struct climb *climb, const struct config *config)
         unchecked(climb);
     else if (attempt->route.near.waiting || attempt->route.far.waiting)
         await_port(climb);
-    else if (resolve(climb) == 0 && join(climb) == 0)
-        queue_climb(&climb->queue, &climb->message.target, attempt->load, &climb->watch,
-                    &climb->outcome);
+    else
+        climb_rungs(climb);
 }
 
 static int ask_excuse(struct climb *climb)
@@ -246,10 +209,7 @@ void client_attempt(const struct config *config, const struct attempt *attempt,
 
     queue_destroy(&climb.queue);
     channel_close(&climb.channel);
-    if (climb.resolver)
-        rdma_destroy_id(climb.resolver);
-    if (climb.events)
-        rdma_destroy_event_channel(climb.events);
+    address_release(&climb.resolver);
 }
 
 void client_relay(const struct config *config, const struct ip *responder,

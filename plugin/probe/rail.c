@@ -198,6 +198,12 @@ static bool beyond_doubt(const struct rails *ours, const struct rails *theirs, s
     return count_fitting(near, theirs, fits) == count_fitting(far, ours, fits);
 }
 
+bool rails_look_alike(const struct rail *a, const struct rail *b)
+{
+    return a->link_layer == LINK_INFINIBAND && pair_by_subnet(a, b) &&
+           (!a->address_count || !b->address_count || share_ip_subnet(a, b));
+}
+
 void rails_pair(const struct rails *ours, const struct rails *theirs,
                 struct pairing pairs[RAILS_MAX])
 {

@@ -90,6 +90,9 @@ struct pairing {
 void rails_pair(const struct rails *ours, const struct rails *theirs,
                 struct pairing pairs[RAILS_MAX]);
 
+/* Whether only their order tells two rails of a node apart, though they may be on two fabrics. */
+bool rails_look_alike(const struct rail *a, const struct rail *b);
+
 struct route_end {
     char device[DEVICE_SIZE];
     uint8_t port;

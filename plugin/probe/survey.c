@@ -371,6 +371,20 @@ static void count_retransmissions(struct survey *survey, int sys, const uint64_t
     }
 }
 
+void survey_doubt_order(struct survey *survey)
+{
+    const struct rails *own = &survey->contacts[0].rails;
+    for (size_t i = 0; i < own->count; i++) {
+        struct inquiry *inquiry = &survey->inquiries[i];
+        bool swapped = false;
+        for (size_t j = 0; j < own->count && !inquiry->carried; j++)
+            swapped |= j != i && !survey->inquiries[j].carried &&
+                       rails_look_alike(&own->items[i], &own->items[j]);
+        for (size_t party = 1; swapped && party < inquiry->count; party++)
+            inquiry->parties[party].vouched = false;
+    }
+}
+
 bool survey_run(struct survey *survey, const struct survey_terms *terms)
 {
     struct crew *crew = malloc(sizeof(*crew));
@@ -393,6 +407,7 @@ bool survey_run(struct survey *survey, const struct survey_terms *terms)
     while (advance(crew) && gate_wait(&crew->gate, terms->deadline))
         continue;
     crew->survey = NULL;
+    survey_doubt_order(survey);
     bool blocked = station_held_up() || (crew->driving > 0 && clock_left(terms->deadline) == 0);
     if (terms->known)
         count_retransmissions(survey, terms->sys, crew->retransmitted_before);

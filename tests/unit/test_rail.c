@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "probe/queue.h"
+#include "probe/survey.h"
 
 static struct subnet subnet_of(const char *text)
 {
@@ -109,6 +110,38 @@ TEST(rails_pair_by_subnet_and_else_by_order)
         struct rails ours = rails_of(cases[i][0]), theirs = rails_of(cases[i][1]);
         assert_pairs(&ours, &theirs, cases[i][2]);
     }
+}
+
+/* The ruling on rail 0, which fails with two peers that reach each other. */
+static enum ground rule_on_dead_rail(const char *rails, bool first_carried, bool second_carried)
+{
+    static struct survey survey;
+    const struct party peer = {PRESENCE_UP, .peer = true, .one_subnet = true, .vouched = true};
+    const struct trial failed = {.failures = 2, .troubled = true, .outcome.rung = RUNG_SMALL};
+    survey.contacts[0].rails = rails_of(rails);
+    survey.inquiries[1].carried = second_carried;
+    survey.inquiries[0] = (struct inquiry){
+        .carried = first_carried,
+        .count = 3,
+        .parties = {[1] = peer, peer},
+        .own = {[1] = failed, failed},
+        .cross_count = 1,
+        .cross = {{1, 2, .passed = true}},
+    };
+    survey_doubt_order(&survey);
+    return inquiry_rule_on(&survey.inquiries[0], 1).ground;
+}
+
+TEST(rails_that_may_only_be_swapped_drain_nobody)
+{
+    assert_int_equal(rule_on_dead_rail("ib1|ib1", false, false), GROUND_FOREIGN);
+    assert_int_equal(rule_on_dead_rail("ib1 10.0.0.1/24|ib1", false, false), GROUND_FOREIGN);
+    assert_int_equal(rule_on_dead_rail("ib1|ib1", true, false), GROUND_SELF);
+    assert_int_equal(rule_on_dead_rail("ib1|ib1", false, true), GROUND_SELF);
+    assert_int_equal(rule_on_dead_rail("ib1|ib2", false, false), GROUND_SELF);
+    assert_int_equal(rule_on_dead_rail("ib1", false, false), GROUND_SELF);
+    assert_int_equal(rule_on_dead_rail("ib1 10.0.0.1/24|ib1 10.1.0.1/24", false, false),
+                     GROUND_SELF);
 }
 
 TEST(the_rails_setting_comes_first)
@@ -307,6 +340,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(subnets_are_parsed_and_matched_by_the_bit),
         cmocka_unit_test(rails_pair_by_subnet_and_else_by_order),
+        cmocka_unit_test(rails_that_may_only_be_swapped_drain_nobody),
         cmocka_unit_test(the_rails_setting_comes_first),
         cmocka_unit_test(the_best_shared_gid_is_chosen),
         cmocka_unit_test(roce_connects_by_gid_in_the_jobs_class),
