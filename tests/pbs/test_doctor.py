@@ -4,8 +4,8 @@ from ops import outcome
 
 
 def test_the_hook_and_its_alarm(pbs):
-    def doctor():
-        pbs.await_hook("railcheck")
+    def doctor(gone=False):
+        pbs.await_hook("railcheck", gone)
         return pbs.n1.railcheck("doctor", "--scheduler=pbs")
 
     def follow(advice):
@@ -20,5 +20,5 @@ def test_the_hook_and_its_alarm(pbs):
         follow(outcome(doctor(), check, "fail"))
         assert outcome(doctor(), check, "ok")
     pbs.remove()
-    assert "railcheck-pbs-hook install" in outcome(doctor(), "hook", "fail")
+    assert "railcheck-pbs-hook install" in outcome(doctor(gone=True), "hook", "fail")
     del pbs.n1.environment["PBS_CONF_FILE"]
