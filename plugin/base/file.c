@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/select.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -16,6 +17,11 @@ void file_close(int fd)
     if (fd >= 0)
         close(fd);
     errno = saved;
+}
+
+void file_make_room(void)
+{
+    file_close(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, FD_SETSIZE - 1));
 }
 
 int file_open_dir(int dir, const char *path)

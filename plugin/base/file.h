@@ -35,4 +35,10 @@ int file_replace(int dir, const char *path, const char *text, size_t length, mod
 /* Closes `fd` unless it is negative, and keeps errno. */
 void file_close(int fd);
 
+/*
+ * Call before starting threads that open many files. Once it has threads, a process waits for
+ * milliseconds each time that the kernel doubles its table of descriptors.
+ */
+void file_make_room(void);
+
 #endif

@@ -1,4 +1,5 @@
 /* Reads the command line, makes a run, and hands it to the command. */
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -17,6 +18,7 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     umask(022);
+    mallopt(M_ARENA_MAX, 1); /* a heap for each thread would cost more than the thread's work */
     json_watch_memory();
 
     struct options options = {0};

@@ -76,15 +76,16 @@ static void pass_over(void *context, const char *pci, const char *message)
 }
 
 /* Like old counts, messages from before our first look are a baseline. */
-static void read_kernel_log(const struct run *run, struct look *look)
+uint64_t hardware_read_log(const struct run *run)
 {
+    struct look *look = run->look;
     bool any_pci = false;
     for (size_t i = 0; i < look->count; i++)
         any_pci |= *look->ports[i].pci != '\0';
-    if (run->live && any_pci)
-        look->log_cursor =
-            kernel_log_read(KERNEL_LOG, look->log_cursor, deadline_for(run, KERNEL_LOG_TIME),
-                            run->ledger.looked ? note_fatal : pass_over, look);
+    if (!any_pci)
+        return look->log_cursor;
+    return kernel_log_read(KERNEL_LOG, look->log_cursor, deadline_for(run, KERNEL_LOG_TIME),
+                           run->ledger.looked ? note_fatal : pass_over, look);
 }
 
 /* Returns a channel to ask the port's switch on, or -1 with any reason in `far_unchecked`. */
@@ -101,9 +102,9 @@ static int open_cable(const struct run *run, struct mad_devices *devices, struct
     return channel;
 }
 
-static void read_far_ends(const struct run *run, struct look *look,
-                          const struct counter_choice *choice)
+void hardware_read_far_ends(const struct run *run, const struct counter_choice *choice)
 {
+    struct look *look = run->look;
     struct mad_devices devices;
     mad_devices_init(&devices, run->sys, run->live);
     struct cable cables[PORTS_MAX];
@@ -117,12 +118,4 @@ static void read_far_ends(const struct run *run, struct look *look,
                                 .deadline = deadline_for(run, FAR_ENDS_TIME)};
     far_ends_read(&engine, cables, count, run->ledger.now, choice);
     mad_devices_close(&devices);
-}
-
-void hardware_read_node(const struct run *run, struct look *look,
-                        const struct counter_choice *choice)
-{
-    read_kernel_log(run, look);
-    if (run->config.switch_counters)
-        read_far_ends(run, look, choice);
 }

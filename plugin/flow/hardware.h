@@ -8,11 +8,10 @@
 void hardware_read_port(const struct run *run, struct port_facts *port,
                         const struct counter_choice *choice);
 
-/*
- * Once every port is read: the kernel log from look->log_cursor on, and each watched port's far
- * end, where `far` starts as the ledger has it.
- */
-void hardware_read_node(const struct run *run, struct look *look,
-                        const struct counter_choice *choice);
+/* Once the ports are listed: notes fatal messages from the look's cursor on. Returns the next. */
+uint64_t hardware_read_log(const struct run *run);
+
+/* Once every port is read: each watched port's far end, where `far` starts as in the ledger. */
+void hardware_read_far_ends(const struct run *run, const struct counter_choice *choice);
 
 #endif

@@ -11,14 +11,37 @@
 
 #define THREAD_STACK (512 << 10)
 
+/* Work that gets a thread if there is one, and is otherwise done when it is awaited. */
+struct errand {
+    void *(*work)(void *argument);
+    void *argument;
+    pthread_t thread;
+    bool threaded;
+};
+
+static void errand_start(struct errand *errand)
+{
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, THREAD_STACK);
+    errand->threaded = pthread_create(&errand->thread, &small, errand->work, errand->argument) == 0;
+    pthread_attr_destroy(&small);
+}
+
+static void errand_await(struct errand *errand)
+{
+    if (errand->threaded)
+        pthread_join(errand->thread, NULL);
+    else
+        errand->work(errand->argument);
+}
+
 /* One adapter's ports. A read can be a slow firmware command, so each adapter has a thread. */
 struct reader {
     const struct run *run;
     const struct counter_choice *choice;
     struct port_facts *ports;
     size_t count;
-    pthread_t thread;
-    bool threaded;
 };
 
 /* `check` shows every counter. Link downs are always read, as they excuse other errors. */
@@ -70,33 +93,48 @@ static size_t make_readers(const struct run *run, const struct counter_choice *c
 static void read_ports(struct run *run, const struct counter_choice *choice)
 {
     struct reader readers[PORTS_MAX];
-    sysfs_list_ports(run->sys, run->look);
+    struct errand errands[PORTS_MAX];
     size_t count = make_readers(run, choice, readers);
-
-    pthread_attr_t small;
-    pthread_attr_init(&small);
-    pthread_attr_setstacksize(&small, THREAD_STACK);
-    for (size_t i = 1; choice && i < count; i++)
-        readers[i].threaded =
-            pthread_create(&readers[i].thread, &small, read_adapter, &readers[i]) == 0;
-    pthread_attr_destroy(&small);
+    for (size_t i = 0; i < count; i++) {
+        errands[i] = (struct errand){.work = read_adapter, .argument = &readers[i]};
+        if (choice && i > 0)
+            errand_start(&errands[i]);
+    }
     for (size_t i = 0; i < count; i++)
-        if (!readers[i].threaded)
-            read_adapter(&readers[i]);
-    for (size_t i = 0; i < count; i++)
-        if (readers[i].threaded)
-            pthread_join(readers[i].thread, NULL);
-
+        errand_await(&errands[i]);
     sysfs_mark_default_route(run->sys, run->look);
     filter_ports(&run->config, &run->ledger, run->look);
+}
+
+/* The kernel log can be read only from its start, which may take as long as an adapter. */
+struct log_reader {
+    const struct run *run;
+    uint64_t cursor;
+};
+
+static void *read_log(void *argument)
+{
+    struct log_reader *reader = argument;
+    reader->cursor = hardware_read_log(reader->run);
+    return NULL;
 }
 
 static void work(void *argument)
 {
     struct run *run = argument;
     struct counter_choice choice = {is_wanted, run};
+    struct log_reader reader = {.run = run};
+    struct errand log = {.work = read_log, .argument = &reader};
+    sysfs_list_ports(run->sys, run->look);
+    if (run->live)
+        errand_start(&log);
     read_ports(run, &choice);
-    hardware_read_node(run, run->look, &choice);
+    if (run->config.switch_counters)
+        hardware_read_far_ends(run, &choice);
+    if (run->live) {
+        errand_await(&log);
+        run->look->log_cursor = reader.cursor;
+    }
     watchdog_done();
 }
 
@@ -130,5 +168,6 @@ void look_at_states(struct run *run)
 {
     ledger_load(&run->store, &run->ledger, NULL);
     start_look(run);
+    sysfs_list_ports(run->sys, run->look);
     read_ports(run, NULL);
 }

@@ -189,6 +189,7 @@ _Noreturn static void be_worker(struct board *shared, pid_t hook, void (*work)(v
     board = shared;
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != hook || child_detach_streams() < 0)
         _exit(1);
+    file_make_room();
     work(argument);
     board->done = true;
     exit(0);

@@ -231,6 +231,7 @@ static void take_signals(int listener)
 _Noreturn static void be_session(const struct host *host, int listener, pid_t responder)
 {
     signal(SIGTERM, SIG_DFL);
+    file_make_room();
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == responder)
         session_serve(host, listener);
     exit(0);
