@@ -158,6 +158,7 @@ def run(command):
     os.close(their_err)
     deadline = min(now() + FIRST_WAIT, alarm_time())
     received = {out: "", err: ""}
+    early = ""  # a drain's orders come ahead, in case the program then hangs
     reading = [out, err]
     while reading and now() < deadline:
         for stream in select.select(reading, [], [], max(deadline - now(), 0))[0]:
@@ -168,13 +169,16 @@ def run(command):
         lines = received[err].split("\n")
         received[err] = lines.pop()
         for line in lines:
-            deadline = relay(line, deadline)
+            if line.startswith("answer: "):
+                early = line.partition(" ")[2]
+            else:
+                deadline = relay(line, deadline)
     status = finish(pid, deadline)
     if status is None:
         log("error", "%s gave no answer in time, and was killed" % command[0])
     elif os.WIFSIGNALED(status):
         log("error", "%s died of signal %d" % (command[0], os.WTERMSIG(status)))
-    return received[out]
+    return received[out] or early
 
 
 # Who and where

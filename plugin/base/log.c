@@ -78,3 +78,8 @@ void log_wait(msec duration)
     if (mode == LOG_FOR_HOOK)
         fprintf(stderr, "wait: %" PRId64 "\n", (duration + SECOND - 1) / SECOND);
 }
+
+void log_answer(const char *json)
+{
+    fprintf(stderr, "answer: %s\n", json);
+}

@@ -1,7 +1,7 @@
 /*
  * Log lines go to standard error. Under --hook the plugin or the PBS hook reads them there and
  * passes them to the scheduler's log, so they have a fixed form: "error: TEXT", "warning: TEXT",
- * "info: TEXT" and "wait: SECONDS".
+ * "info: TEXT", "wait: SECONDS" and, for PBS, "answer: JSON".
  */
 #ifndef RAILCHECK_BASE_LOG_H
 #define RAILCHECK_BASE_LOG_H
@@ -26,6 +26,9 @@ void log_info(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* Tells the hook that runs us to expect our end within `duration` from now. */
 void log_wait(msec duration);
+
+/* Gives the hook an answer to use if we never print one. */
+void log_answer(const char *json);
 
 /* Writes a line to syslog alone. The line is dropped if syslog is not keeping up. */
 void log_to_syslog(bool urgent, const char *line);

@@ -1,5 +1,6 @@
 #include "flow/drain.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -278,10 +279,24 @@ int drain_lift(struct run *run)
     return 0;
 }
 
+/* Once a drain is saved as delivered, nothing repeats it, so its orders must not wait for our end.
+ */
+static void hand_over_orders(const struct run *run)
+{
+    json_t *answer = json_pack("{sO}", "orders", run->scheduler.orders);
+    char *text = json_to_text(answer, JSON_COMPACT | JSON_ENSURE_ASCII);
+    if (text)
+        log_answer(text);
+    free(text);
+    json_decref(answer);
+}
+
 void drain_save(struct run *run)
 {
     const struct ledger *ours = &run->ledger;
     struct ledger stored = {0};
+    if (run->scheduler.orders && run->outcome == OUTCOME_DRAINED)
+        hand_over_orders(run);
     if (run->store.writable && state_begin(run, &stored, run->scheduler.deadline) == 0) {
         bool overtaken = stored.drain.cause && strcmp(stored.drain.reason, run->saved_reason) != 0;
         if (!overtaken || run->outcome == OUTCOME_DRAINED) {

@@ -313,6 +313,21 @@ def test_a_drain_and_its_end_keep_what_the_admin_set(server):
         {"state": 1, "comment": "bad DIMM"}]
 
 
+def test_a_hang_after_the_drain_is_saved_loses_no_offline(server, mom):
+    """The evidence is spent by then, so no later hook would find it again."""
+    server.fire(BEGIN)
+    history = mom.home / "state/history.jsonl"
+    history.unlink()
+    os.mkfifo(history)
+    with open(os.open(history, os.O_RDWR | os.O_NONBLOCK), "wb", buffering=0) as pipe:
+        while pipe.write(bytes(4096)):
+            pass
+        mom.set_alarm(6)
+        server.port.bump(link_downed=3)
+        assert "no answer in time" in server.fire(EPILOGUE)["log"]
+    assert server.vnodes["n1"]["state"] == 1 and "link down 3x" in server.vnodes["n1"]["comment"]
+
+
 def test_beyond_the_cap_nothing_is_rejected(server):
     for name in ("n2", "n3"):
         server.vnodes[name] = {"state": 1, "comment": "railcheck: mlx5_0/1 is down"}
