@@ -82,6 +82,9 @@ class Lab:
                  "/etc/hosts": self.sandbox.hosts}
         files.update({f"/usr/local/bin/{path.name}": path
                       for path in BUILD.glob("tests/lab/*") if not path.suffix})
+        # A guest has a /tmp of its own, which would hide a checkout in the host's.
+        files.update({str(path): path for pattern in ("lab/*.so", "faults/*.so", "faults/inject")
+                      for path in BUILD.glob(f"tests/{pattern}")})
         for target in (*files, Guest.config):
             (self.stage / target[1:]).parent.mkdir(parents=True, exist_ok=True)
         for target, source in files.items():

@@ -59,4 +59,4 @@ END
 chmod 666 /dev/infiniband/uverbs* /dev/infiniband/rdma_cm
 
 rm -rf /var/lib/railcheck /run/railcheck /etc/railcheck /tmp/*
-cp -a --remove-destination "$stage/." /
+cp -R --remove-destination "$stage/." /
