@@ -1,8 +1,7 @@
 #include "observe/mad_device.h"
 
-#include <endian.h>
 #include <errno.h>
-#include <infiniband/umad.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "observe/pcie.h"
+#include "observe/sysfs_values.h"
 #include "observe/watchdog.h"
 
 #define MAD_SIZE sizeof(struct umad_packet)
@@ -81,22 +81,38 @@ void mad_devices_init(struct mad_devices *devices, int sys, bool live)
     devices->wire = (struct mad_wire){send_packet, receive_packet};
     devices->sys = sys;
     devices->live = live;
+    devices->listed = false;
     devices->count = 0;
 }
 
-static bool find_live_name(uint64_t guid, char name[DEVICE_SIZE])
+/* umad_get_ca() would read every attribute and P_Key too. ibsim intercepts open(), not openat(). */
+static uint64_t read_live_guid(const char *name)
 {
-    char names[UMAD_MAX_DEVICES][UMAD_CA_NAME_LEN];
-    int count = guid ? umad_get_cas_names(names, UMAD_MAX_DEVICES) : 0;
-    for (int i = 0; i < count; i++) {
-        umad_ca_t adapter;
-        if (umad_get_ca(names[i], &adapter) < 0)
-            continue;
-        bool same = be64toh(adapter.node_guid) == guid;
-        umad_release_ca(&adapter);
-        if (same)
-            return text_copy(name, DEVICE_SIZE, names[i]);
-    }
+    char path[PATH_MAX];
+    TEXT_FORMAT(path, SYS_INFINIBAND "/%s/" SYS_CA_NODE_GUID, name);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char *text = fd < 0 ? NULL : file_read_all(fd, 64, NULL);
+    uint64_t guid = text ? sysfs_parse_guid(text_trim(text)) : 0;
+    free(text);
+    file_close(fd);
+    return guid;
+}
+
+static void list_live_adapters(struct mad_devices *devices)
+{
+    devices->live_count = umad_get_cas_names(devices->live_names, UMAD_MAX_DEVICES);
+    for (int i = 0; i < devices->live_count; i++)
+        devices->live_guids[i] = read_live_guid(devices->live_names[i]);
+    devices->listed = true;
+}
+
+static bool find_live_name(struct mad_devices *devices, uint64_t guid, char name[DEVICE_SIZE])
+{
+    if (guid && !devices->listed)
+        list_live_adapters(devices);
+    for (int i = 0; guid && i < devices->live_count; i++)
+        if (devices->live_guids[i] == guid)
+            return text_copy(name, DEVICE_SIZE, devices->live_names[i]);
     return false;
 }
 
@@ -146,7 +162,7 @@ static int open_channel(struct mad_devices *devices, const struct port_facts *po
 {
     char name[DEVICE_SIZE];
     TEXT_COPY(name, port->device);
-    if (!devices->live && !find_live_name(port->guid, name))
+    if (!devices->live && !find_live_name(devices, port->guid, name))
         return refuse(error, ENXIO, "no live adapter has the captured one's GUID");
     if (pcie_driver_is(devices->sys, port, "hfi1"))
         return refuse(error, ENOTSUP, "Omni-Path switches do not speak InfiniBand's MADs");

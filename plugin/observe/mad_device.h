@@ -2,6 +2,7 @@
 #ifndef RAILCHECK_OBSERVE_MAD_DEVICE_H
 #define RAILCHECK_OBSERVE_MAD_DEVICE_H
 
+#include <infiniband/umad.h>
 #include <poll.h>
 
 #include "base/error.h"
@@ -22,6 +23,11 @@ struct mad_devices {
     size_t count;
     struct pollfd files[PORTS_MAX];
     struct mad_channel channels[PORTS_MAX];
+
+    bool listed; /* the live adapters, for a captured `sys` */
+    int live_count;
+    char live_names[UMAD_MAX_DEVICES][UMAD_CA_NAME_LEN];
+    uint64_t live_guids[UMAD_MAX_DEVICES];
 };
 
 /* `sys` is where the ports were found. Unless it is `live`, adapters are matched by GUID. */
