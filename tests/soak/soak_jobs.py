@@ -79,6 +79,7 @@ def test_2000_jobs_in_namespaces(cluster):
 
 def test_200_jobs_in_the_lab(lab, slurm):
     lab.configure(timeout="30s")  # up to two jobs' prologs at once on each emulated guest
+    lab.serve()
     pid = re.search(r'"railcheck",pid=(\d+)', lab.n1.run("ss -Htlnp").stdout)[1]
     idle = [process.stdout for process in lab.run("rdma resource")]
 
