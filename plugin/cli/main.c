@@ -1,4 +1,5 @@
 /* Reads the command line, makes a run, and hands it to the command. */
+#include <errno.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
@@ -39,7 +40,8 @@ int main(int argc, char **argv)
     int status = command->run(run);
     run_destroy(run);
     if (fflush(stdout) != 0) {
-        log_error("cannot write the output: %m");
+        if (errno != EPIPE) /* as under `head` */
+            log_error("cannot write the output: %m");
         return EXIT_TROUBLE;
     }
     return status;

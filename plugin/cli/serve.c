@@ -12,8 +12,12 @@ static int serve(struct run *run, struct error *error)
     struct host host = serve_host(run);
     if (options->detach && options->stop)
         return error_set(error, "give --detach or --stop, not both");
-    if (options->detach && !config->spawn)
+    if (options->detach && !config->spawn) {
+        if (!options->hook)
+            log_warning(
+                "started nothing, as spawn = no: run 'systemctl start railcheck-responder'");
         return 0;
+    }
     if (geteuid() != 0)
         return error_set(error, "only root can start or stop the responder");
     /* With spawn = no, one in the foreground belongs to the site's service manager. */

@@ -52,7 +52,7 @@ def test_prolog_starts_none_on_a_node_without_rdma(cluster):
 def test_with_spawn_off_only_the_site_runs_it(cluster):
     node = cluster.n1
     node.configure(spawn="no")
-    serve(node, "--detach")
+    assert "started nothing, as spawn = no" in serve(node, "--detach").stderr
     assert processes(node) == []
     service = node.start(node.railcheck_command("serve"))
     wait_until(lambda: not refusal(cluster, "rails", node), "an answer")

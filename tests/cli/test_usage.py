@@ -133,3 +133,14 @@ def test_a_captured_tree_records_nothing_without_a_state_folder(node):
     subprocess.run([node.program, "prolog", "--job", "1", "--sysfs", node.tree.path, "--config",
                     node.config], check=True, capture_output=True)
     assert not node.state.exists()
+
+
+def test_a_full_disk_is_an_error_and_a_reader_that_has_gone_is_not_logged(node):
+    def complaint(output):
+        with output:
+            return subprocess.run(node.command("check"), stdout=output, stderr=subprocess.PIPE,
+                                  text=True).stderr
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert complaint(os.fdopen(writer, "w")) == ""
+    assert "cannot write the output: No space left" in complaint(open("/dev/full", "w"))
