@@ -56,6 +56,7 @@ static bool can_fail(unsigned long long call)
         SYS_brk,     SYS_exit,   SYS_exit_group,      SYS_futex,          SYS_getpid,
         SYS_getppid, SYS_gettid, SYS_getuid,          SYS_geteuid,        SYS_rt_sigreturn,
         SYS_rseq,    SYS_umask,  SYS_set_robust_list, SYS_rt_sigprocmask, SYS_clock_gettime,
+        SYS_wait4,
     };
     for (size_t i = 0; i < sizeof(sure) / sizeof(sure[0]); i++)
         if (call == sure[i])
