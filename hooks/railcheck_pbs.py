@@ -178,7 +178,7 @@ def run(command):
         log("error", "%s gave no answer in time, and was killed" % command[0])
     elif os.WIFSIGNALED(status):
         log("error", "%s died of signal %d" % (command[0], os.WTERMSIG(status)))
-    return received[out] or early
+    return received[out] if received[out].endswith("\n") else early
 
 
 # Who and where

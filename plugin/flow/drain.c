@@ -279,8 +279,7 @@ int drain_lift(struct run *run)
     return 0;
 }
 
-/* Once a drain is saved as delivered, nothing repeats it, so its orders must not wait for our end.
- */
+/* Nothing repeats a drain or a resume that is saved, so its orders must not wait for our end. */
 static void hand_over_orders(const struct run *run)
 {
     json_t *answer = json_pack("{sO}", "orders", run->scheduler.orders);
@@ -295,7 +294,8 @@ void drain_save(struct run *run)
 {
     const struct ledger *ours = &run->ledger;
     struct ledger stored = {0};
-    if (run->scheduler.orders && run->outcome == OUTCOME_DRAINED)
+    if (run->scheduler.orders &&
+        (run->outcome == OUTCOME_DRAINED || run->outcome == OUTCOME_RESUMED))
         hand_over_orders(run);
     if (run->store.writable && state_begin(run, &stored, run->scheduler.deadline) == 0) {
         bool overtaken = stored.drain.cause && strcmp(stored.drain.reason, run->saved_reason) != 0;

@@ -34,7 +34,7 @@ def mom(request):
 
 def answer(mom, orders, before="", after=""):
     """Make the program one that notes its arguments and gives these orders."""
-    (mom.home / "answer").write_text(json.dumps({"verdict": "ok", "orders": orders}, indent=2))
+    (mom.home / "answer").write_text(json.dumps({"verdict": "ok", "orders": orders}) + "\n")
     mom.script(mom.program, f'printf "%s\\n" "$@" > {mom.home}/arguments\n'
                             f"{before}\ncat {mom.home}/answer\n{after}")
 
