@@ -43,7 +43,7 @@ static struct watched count_watched(const struct look *look)
 static void say_of_mads(struct doctor *doctor, const struct port_facts *port)
 {
     const char *why = port->far_unchecked;
-    bool offered = !text_starts(why, "not offered");
+    bool offered = !text_starts(why, NOT_OFFERED);
     doctor_say(doctor, offered ? GRADE_FAIL : GRADE_SKIP, "mads",
                "%s/%d cannot read its switch port: %s", port->device, port->number, why);
     if (strstr(why, "ib_umad"))

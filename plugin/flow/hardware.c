@@ -59,14 +59,14 @@ void hardware_read_port(const struct run *run, struct port_facts *port,
 
 static void note_fatal(void *context, const char *pci, const char *message)
 {
-    struct look *look = context;
+    struct log_news *news = context;
     const char *fatal = kernel_log_fatal(message);
-    for (size_t i = 0; fatal && i < look->count; i++) {
-        struct port_facts *port = &look->ports[i];
-        if (!*port->fatal && strcmp(port->pci, pci) == 0) {
-            TEXT_COPY(port->fatal, fatal);
-            text_clean(port->fatal);
-        }
+    for (size_t i = 0; fatal && i < news->count; i++)
+        if (strcmp(news->items[i].pci, pci) == 0)
+            return;
+    if (fatal && news->count < COUNT_OF(news->items)) {
+        TEXT_COPY(news->items[news->count].pci, pci);
+        TEXT_COPY(news->items[news->count++].fatal, fatal);
     }
 }
 
@@ -75,17 +75,34 @@ static void pass_over(void *context, const char *pci, const char *message)
     (void)context, (void)pci, (void)message;
 }
 
-/* Like old counts, messages from before our first look are a baseline. */
-uint64_t hardware_read_log(const struct run *run)
+bool hardware_wants_log(const struct run *run)
 {
-    struct look *look = run->look;
     bool any_pci = false;
-    for (size_t i = 0; i < look->count; i++)
-        any_pci |= *look->ports[i].pci != '\0';
-    if (!any_pci)
-        return look->log_cursor;
-    return kernel_log_read(KERNEL_LOG, look->log_cursor, deadline_for(run, KERNEL_LOG_TIME),
-                           run->ledger.looked ? note_fatal : pass_over, look);
+    for (size_t i = 0; i < run->look->count; i++)
+        any_pci |= *run->look->ports[i].pci != '\0';
+    for (size_t i = 0; i < run->ledger.port_count; i++)
+        any_pci |= *run->ledger.ports[i].pci != '\0';
+    return run->live && any_pci;
+}
+
+/* Like old counts, messages from before our first look are a baseline. */
+void hardware_read_log(const struct run *run, struct log_news *news)
+{
+    news->count = 0;
+    news->cursor =
+        kernel_log_read(KERNEL_LOG, run->ledger.log_cursor, deadline_for(run, KERNEL_LOG_TIME),
+                        run->ledger.looked ? note_fatal : pass_over, news);
+}
+
+void hardware_apply_log(const struct log_news *news, struct look *look)
+{
+    for (struct port_facts *port = look->ports; port < look->ports + look->count; port++)
+        for (size_t i = 0; i < news->count; i++)
+            if (strcmp(port->pci, news->items[i].pci) == 0) {
+                TEXT_COPY(port->fatal, news->items[i].fatal);
+                text_clean(port->fatal);
+            }
+    look->log_cursor = news->cursor;
 }
 
 /* Returns a channel to ask the port's switch on, or -1 with any reason in `far_unchecked`. */
@@ -97,8 +114,7 @@ static int open_cable(const struct run *run, struct mad_devices *devices, struct
     struct error error;
     int channel = mad_devices_open(devices, port, &error);
     if (channel < 0 && errno != ENXIO)
-        TEXT_FORMAT(port->far_unchecked, "%s%s", errno == ENOTSUP ? "not offered: " : "",
-                    error.text);
+        TEXT_FORMAT(port->far_unchecked, "%s%s", errno == ENOTSUP ? NOT_OFFERED : "", error.text);
     return channel;
 }
 

@@ -109,13 +109,13 @@ static void read_ports(struct run *run, const struct counter_choice *choice)
 /* The kernel log can be read only from its start, which may take as long as an adapter. */
 struct log_reader {
     const struct run *run;
-    uint64_t cursor;
+    struct log_news news;
 };
 
 static void *read_log(void *argument)
 {
     struct log_reader *reader = argument;
-    reader->cursor = hardware_read_log(reader->run);
+    hardware_read_log(reader->run, &reader->news);
     return NULL;
 }
 
@@ -123,18 +123,20 @@ static void work(void *argument)
 {
     struct run *run = argument;
     struct counter_choice choice = {is_wanted, run};
-    struct log_reader reader = {.run = run};
+    struct log_reader reader;
+    reader.run = run;
     struct errand log = {.work = read_log, .argument = &reader};
     sysfs_list_ports(run->sys, run->look);
-    if (run->live)
+    bool wants_log = hardware_wants_log(run);
+    if (wants_log)
         errand_start(&log);
     read_ports(run, &choice);
+    if (wants_log) {
+        errand_await(&log);
+        hardware_apply_log(&reader.news, run->look);
+    }
     if (run->config.switch_counters)
         hardware_read_far_ends(run, &choice);
-    if (run->live) {
-        errand_await(&log);
-        run->look->log_cursor = reader.cursor;
-    }
     watchdog_done();
 }
 

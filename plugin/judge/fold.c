@@ -288,7 +288,7 @@ void fold_pass_over(struct ledger *ledger, const struct look *look, const struct
     }
 }
 
-uint64_t rise_by_rule(const struct accounts *accounts, const struct rule *rule)
+static uint64_t rise_by_rule(const struct accounts *accounts, const struct rule *rule)
 {
     uint64_t rise = 0;
     for (size_t i = 0; i < accounts->count; i++)

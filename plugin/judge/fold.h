@@ -19,8 +19,7 @@ void fold_spend(struct ledger *ledger, bool fatal_too);
 /* Takes a look's transport retries as the new baseline, uncounted. All else waits for a fold. */
 void fold_pass_over(struct ledger *ledger, const struct look *look, const struct config *config);
 
-/* How much the counters of a rule have risen, at this node's end of the port or at all ports. */
-uint64_t rise_by_rule(const struct accounts *accounts, const struct rule *rule);
+/* How much the counters of a rule have risen, at this node's end of all its ports. */
 uint64_t ledger_rise_by_rule(const struct ledger *ledger, const struct rule *rule);
 
 bool rule_has_window(const struct rule *rule);

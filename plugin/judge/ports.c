@@ -7,7 +7,6 @@
 #include "judge/filter.h"
 
 #define BOOT_TIME (5 * MINUTE)
-#define NOT_OFFERED "not offered: "
 
 static size_t count_watched(const struct look *look)
 {

@@ -14,6 +14,8 @@
 #define COUNTER_NAME_SIZE 48
 #define COUNTERS_MAX 384
 #define PORTS_MAX 256
+#define FATAL_SIZE 160
+#define NOT_OFFERED "not offered: " /* begins a `far_unchecked` that is no cause for a warning */
 
 /* The numbers in sysfs. */
 enum port_state {
@@ -81,7 +83,8 @@ struct port_facts {
     double line_rate; /* Gb/s of the Ethernet interface */
     char netdev[16];
     struct pcie_link pcie;
-    char fatal[160]; /* a fatal message of the adapter's in the kernel log since the last look */
+    char fatal[FATAL_SIZE]; /* a fatal message of the adapter's in the kernel log since the last
+                               look */
 
     bool management;       /* as the filter sees it */
     const char *unwatched; /* why the filter leaves it out (a literal), or NULL */

@@ -91,7 +91,7 @@ static void take_identity(struct port_facts *port, struct node_info node)
 {
     if (!node.is_switch) {
         port->far = (struct far_end){0};
-        TEXT_COPY(port->far_unchecked, "not offered: the cable does not lead to a switch");
+        TEXT_COPY(port->far_unchecked, NOT_OFFERED "the cable does not lead to a switch");
     } else if (node.guid != port->far.guid || node.entry != port->far.port) {
         port->far = (struct far_end){.guid = node.guid, .port = node.entry};
     }

@@ -254,3 +254,12 @@ def test_a_message_from_before_the_first_look_drains_nobody(live):
 def test_a_message_of_an_ignored_adapter_drains_nobody(live):
     live.configure("ignore_ports = mlx5_0")
     assert alarms(live.job(lambda: live.log(MISS_COUNT)))[0] == "ok"
+
+
+def test_the_last_words_of_an_adapter_that_is_gone_ask_for_a_reboot(live):
+    live.tree.add_device("mlx5_1")
+
+    def die():
+        live.log("health recovery failed")
+        (live.tree.path / "class/infiniband/mlx5_0").unlink()
+    assert "fatal" in [finding["cause"] for finding in live.job(die)["findings"]]

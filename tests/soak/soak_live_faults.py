@@ -10,7 +10,7 @@ from rig.faults import INJECT, Call, Tally, assert_probes_pass, sample
 
 TRIALS = int(os.environ.get("TRIALS", 200))  # of each kind
 HOOKS = {"prolog": ("prolog", "--job", 1, "--nodes", "n[1-3]"), "health": ("health",)}
-READERS = 4  # the hook, and the worker and threads of the look, which soak_faults.py covers
+READERS = 3  # the hook, and the worker and thread that read sysfs, which soak_faults.py covers
 
 
 @pytest.fixture
