@@ -9,17 +9,23 @@ bool port_is_up(const struct port_facts *port)
     return port->state >= PORT_ACTIVE;
 }
 
-bool port_is_named(const char *patterns, const struct port_facts *port)
+bool port_names_match(const char *patterns, const struct port_names *names)
 {
     if (!*patterns)
         return false;
     char slashed[PORT_ID_SIZE];
     char with_colon[PORT_ID_SIZE];
-    TEXT_FORMAT(slashed, "%s/%d", port->device, port->number);
-    TEXT_FORMAT(with_colon, "%s:%d", port->device, port->number);
-    return text_matches(patterns, port->device) || text_matches(patterns, slashed) ||
-           text_matches(patterns, with_colon) || text_matches(patterns, port->id) ||
-           (port->pci[0] && text_matches(patterns, port->pci));
+    TEXT_FORMAT(slashed, "%s/%d", names->device, names->number);
+    TEXT_FORMAT(with_colon, "%s:%d", names->device, names->number);
+    return text_matches(patterns, names->device) || text_matches(patterns, slashed) ||
+           text_matches(patterns, with_colon) || text_matches(patterns, names->id) ||
+           (names->pci[0] && text_matches(patterns, names->pci));
+}
+
+bool port_is_named(const char *patterns, const struct port_facts *port)
+{
+    return port_names_match(patterns,
+                            &(struct port_names){port->device, port->number, port->id, port->pci});
 }
 
 const char *filter_rules_out(const struct config *config, const struct port_facts *port)

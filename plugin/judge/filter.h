@@ -4,7 +4,15 @@
 
 #include "judge/ledger.h"
 
+struct port_names {
+    const char *device;
+    int number;
+    const char *id;
+    const char *pci;
+};
+
 /* Whether a list of patterns names the port: mlx5_0, mlx5_0/1, mlx5_0:1 or its PCI address. */
+bool port_names_match(const char *patterns, const struct port_names *names);
 bool port_is_named(const char *patterns, const struct port_facts *port);
 
 /* Why the port is left out whatever its state, or NULL. Such a port is not read at all. */

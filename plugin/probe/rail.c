@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "judge/filter.h"
 #include "probe/thread.h"
 
 #define PKEY_FULL_MEMBER 0x8000
@@ -50,13 +51,12 @@ static bool keep_addresses_in(struct rail *rail, const struct subnet *subnet)
 static bool claim_for_entry(struct rail *rail, const char *entry)
 {
     struct subnet subnet;
+    char pci[PORT_ID_SIZE];
     if (subnet_parse(entry, &subnet) == 0)
         return keep_addresses_in(rail, &subnet);
-    char name[DEVICE_SIZE + 8], pci[PORT_ID_SIZE];
-    TEXT_FORMAT(name, "%s/%d", rail->device, rail->port);
+    struct port_names names = {rail->device, rail->port, rail->id, pci};
     TEXT_FORMAT(pci, "%.*s", (int)strcspn(rail->id, "/"), rail->id);
-    return text_matches(entry, name) || text_matches(entry, rail->device) ||
-           text_matches(entry, rail->id) || text_matches(entry, pci);
+    return port_names_match(entry, &names);
 }
 
 void rails_label(struct rails *rails, const char *setting)

@@ -154,7 +154,7 @@ TEST(the_rails_setting_comes_first)
     assert_int_equal(ours.items[0].address_count, 1);
 
     ours = theirs = rails_of("ib1|ib1|ib1");
-    rails_label(&ours, "mlx5_2,0000:80:00.0");
+    rails_label(&ours, "mlx5_2:1,0000:80:00.0");
     rails_label(&theirs, "mlx5_0/1,*_1");
     assert_pairs(&ours, &theirs, "10");
 }
