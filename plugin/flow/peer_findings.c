@@ -49,7 +49,8 @@ static bool is_peer(const struct report *report, size_t contact)
     return report->survey->contacts[contact].roles & ROLE_PEER;
 }
 
-struct claim peer_claim(const struct config *config, const struct rail *rail, enum blame blame)
+static struct claim peer_claim(const struct config *config, const struct rail *rail,
+                               enum blame blame)
 {
     const struct rule *rule = &config->rules[RULE_PEER_CHECK];
     return (struct claim){
@@ -131,6 +132,7 @@ static void act_on(struct report *report, enum ground ground, size_t peer)
 {
     const struct config *config = report->config;
     const char *own = name_of(report, 0), *other = name_of(report, peer);
+    bool isolated = ground_isolates_us(ground);
     bool ours_first = strverscmp(own, other) > 0;
     if (ground == GROUND_CUT_OFF ||
         (ground == GROUND_PORT_DOWN && config->rules[RULE_PORT_DOWN].action == SEVERITY_DRAIN))
@@ -138,7 +140,7 @@ static void act_on(struct report *report, enum ground ground, size_t peer)
     if (blame_of(ground) == BLAME_PATH && config->on_path_fault == FAULT_STOP)
         stop_job(report, 1, ours_first ? own : other, ours_first ? other : own);
     if (blame_of(ground) == BLAME_FABRIC && config->on_fabric_fault == FAULT_STOP)
-        stop_job(report, ground == GROUND_SHARED ? 3 : 0, ground == GROUND_SHARED ? own : "", "");
+        stop_job(report, isolated ? 3 : 0, isolated ? own : "", "");
 }
 
 /* Says why the blame falls where it does. Returns advice, or NULL if the symptom's will do. */
@@ -158,6 +160,9 @@ static const char *explain(const struct report *report, struct ruling ruling, co
             text_copy(text, LIST_ROOM,
                       "there was no time to ask if its neighbours are cut off too");
         return "Check the switch that these nodes share. If they share none, check each cable.";
+    case GROUND_IPOIB:
+        text_copy(text, LIST_ROOM, "RDMA passes, so IPoIB here or the subnet manager is at fault");
+        return "If it lasts while the subnet manager answers, restart this node's IPoIB interface.";
     case GROUND_CUT_OFF:
         text_format(text, LIST_ROOM, "%s is at fault, as it fails with %s too", peer, one);
         return "That node drains itself when it runs the check. Its reason says more.";
@@ -229,7 +234,7 @@ static bool names_one_peer(enum ground ground)
 /* A case against this node lists the witnesses too, as a peer may have had one failure only. */
 static bool belongs(const struct report *report, size_t rail, size_t party, enum ground ground)
 {
-    if (ground == GROUND_SELF || ground == GROUND_SHARED)
+    if (ground_isolates_us(ground))
         return report->survey->inquiries[rail].own[party].failures > 0;
     return is_peer(report, party);
 }

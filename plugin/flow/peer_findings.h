@@ -9,7 +9,4 @@
 void peer_findings(const struct config *config, const struct survey *survey, bool may_stop,
                    struct findings *findings);
 
-/* The port as findings name it, filled in from one of contact 0's rails. */
-struct claim peer_claim(const struct config *config, const struct rail *rail, enum blame blame);
-
 #endif

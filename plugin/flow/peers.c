@@ -237,6 +237,7 @@ static void conduct(struct check *check, bool may_stop)
     const struct survey *survey = check->survey;
     if (!run_work(run, WORK_PEERS, "peers", work, check) && !survey->contacts[0].answered)
         return;
+    survey_doubt_order(check->survey);
     peer_findings(&run->config, survey, may_stop, &run->findings);
     list_probes(run, survey);
     remember(check);

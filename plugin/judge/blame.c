@@ -214,7 +214,10 @@ void inquiry_record(struct inquiry *inquiry, struct trial *trial, const struct o
     trial->failures += outcome->result == RESULT_FAILED;
     trial->unchecked += outcome->result == RESULT_UNCHECKED;
     trial->troubled |= outcome->result == RESULT_FAILED;
-    inquiry->carried |= trial->from == 0 && outcome->rung > RUNG_SMALL;
+    if (trial->from != 0)
+        return;
+    inquiry->ipoib_alone |= inquiry->infiniband && outcome->rung == RUNG_ADDRESS;
+    inquiry->carried |= outcome->rung > RUNG_SMALL || inquiry->ipoib_alone;
 }
 
 bool inquiry_is_open(const struct inquiry *inquiry)
@@ -269,6 +272,8 @@ static struct ruling rule_on_self(const struct inquiry *inquiry, const struct ta
         const struct trial *trial = &inquiry->cross[i];
         if (!trial->passed || !testifies(inquiry, trial->from) || !testifies(inquiry, trial->to))
             continue;
+        if (inquiry->ipoib_alone)
+            return (struct ruling){GROUND_IPOIB, {trial->from, trial->to}};
         size_t fellow = fellow_sufferer(inquiry, tally);
         return fellow || kin_unheard(inquiry, tally)
                    ? (struct ruling){GROUND_SHARED, {fellow}}
@@ -346,6 +351,11 @@ struct ruling inquiry_rule_on(const struct inquiry *inquiry, size_t party)
                          : rule_in_the_dark(inquiry, &tally, party);
 }
 
+bool ground_isolates_us(enum ground ground)
+{
+    return ground == GROUND_SELF || ground == GROUND_SHARED || ground == GROUND_IPOIB;
+}
+
 enum blame blame_of(enum ground ground)
 {
     static const enum blame blames[GROUNDS] = {
@@ -353,7 +363,7 @@ enum blame blame_of(enum ground ground)
         [GROUND_PORT_DOWN] = BLAME_PEER,  [GROUND_CUT_OFF] = BLAME_PEER,
         [GROUND_FOREIGN] = BLAME_CONFIG,  [GROUND_NEVER_CARRIED] = BLAME_CONFIG,
         [GROUND_FABRIC] = BLAME_FABRIC,   [GROUND_PATH] = BLAME_PATH,
-        [GROUND_NO_WITNESS] = BLAME_PATH,
+        [GROUND_NO_WITNESS] = BLAME_PATH, [GROUND_IPOIB] = BLAME_FABRIC,
     };
     return blames[ground];
 }

@@ -47,6 +47,8 @@ struct trial {
 /* Starts zeroed. */
 struct inquiry {
     bool carried;     /* the rail has carried a small probe, now or ever */
+    bool infiniband;  /* where the address rung comes last */
+    bool ipoib_alone; /* a probe of ours has failed on that rung, so it passed the others */
     bool kin_unknown; /* there was no time to learn who they are */
     size_t count;
     struct party parties[PARTIES_MAX];
@@ -79,6 +81,7 @@ enum ground {
     GROUND_UNCHECKED,
     GROUND_SELF,          /* nobody passes with us, and two witnesses reach each other */
     GROUND_SHARED,        /* the same, but others near us are cut off too, or may be */
+    GROUND_IPOIB,         /* the same, but only IPoIB fails, as a stalled subnet manager makes it */
     GROUND_PORT_DOWN,     /* the party's */
     GROUND_CUT_OFF,       /* the party fails with every witness, and we reach one */
     GROUND_FOREIGN,       /* nothing says that the two were ever meant to talk */
@@ -94,9 +97,12 @@ struct ruling {
     size_t witnesses[2]; /* those whom the ground speaks of, or 0 */
 };
 
-/* GROUND_SELF, GROUND_SHARED or GROUND_NONE. */
+/* One of the three grounds against party 0, or GROUND_NONE. */
 struct ruling inquiry_rule_on_self(const struct inquiry *inquiry);
 struct ruling inquiry_rule_on(const struct inquiry *inquiry, size_t party);
+
+/* Whether nobody passes with party 0, while two witnesses reach each other. */
+bool ground_isolates_us(enum ground ground);
 
 enum blame blame_of(enum ground ground);
 

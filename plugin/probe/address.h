@@ -1,4 +1,4 @@
-/* The ladder's first rung: rdma_cm resolves the peer's IP address. */
+/* The ladder's address rung: rdma_cm resolves the peer's IP address. */
 #ifndef RAILCHECK_PROBE_ADDRESS_H
 #define RAILCHECK_PROBE_ADDRESS_H
 
@@ -10,15 +10,11 @@
 struct resolver {
     struct adapter *adapter;
     const struct route *route;
-    bool manager_silent; /* so the rung was left out */
     struct rdma_event_channel *events;
     struct rdma_cm_id *id;
 };
 
-/*
- * Returns -1 if the outcome is settled. IPoIB needs a path from the subnet manager, so while that
- * gives none, a failure shows nothing about either end, and the later rungs must decide.
- */
+/* Returns -1 with the outcome, or 0 if it resolves or an end has no IP address. */
 int address_resolve(struct resolver *resolver, msec patience, struct watch *watch,
                     struct outcome *outcome);
 

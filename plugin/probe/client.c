@@ -125,17 +125,23 @@ static int join(struct climb *climb)
                        message->outcome.why);
 }
 
+static int resolve(struct climb *climb)
+{
+    climb->resolver = (struct resolver){.adapter = climb->adapter, .route = climb->route};
+    return address_resolve(&climb->resolver, patience_of(climb), &climb->watch, &climb->outcome);
+}
+
+/* InfiniBand's transfers need no IP address. They go first, so that a failure after them is
+ * IPoIB's. */
 static void climb_rungs(struct climb *climb)
 {
-    struct outcome *outcome = &climb->outcome;
-    climb->resolver = (struct resolver){.adapter = climb->adapter, .route = climb->route};
-    if (address_resolve(&climb->resolver, patience_of(climb), &climb->watch, outcome) == 0 &&
-        join(climb) == 0)
-        queue_climb(&climb->queue, &climb->message.target, climb->attempt->load, &climb->watch,
-                    outcome);
-    if (outcome->result == RESULT_PASSED && climb->resolver.manager_silent)
-        outcome_set(outcome, RESULT_UNCHECKED,
-                    "RDMA passes, but IPoIB fails as the subnet manager gives no path");
+    bool ethernet = climb->route->ethernet;
+    if ((ethernet && resolve(climb) < 0) || join(climb) < 0)
+        return;
+    queue_climb(&climb->queue, &climb->message.target, climb->attempt->load, &climb->watch,
+                &climb->outcome);
+    if (!ethernet && climb->outcome.result == RESULT_PASSED)
+        resolve(climb);
 }
 
 static void climb_ladder(struct climb *climb, const struct config *config)

@@ -200,6 +200,7 @@ static void seat_party(struct crew *crew, size_t place, size_t rail)
     struct inquiry *inquiry = &survey->inquiries[rail];
     struct party *party = &inquiry->parties[place];
     inquiry->count = MAX(inquiry->count, place + 1);
+    inquiry->infiniband = near->link_layer == LINK_INFINIBAND;
     if (!far || !can_probe(near) || !(can_probe(far) || far->state == RAIL_DOWN))
         return;
     struct route route;
@@ -407,7 +408,6 @@ bool survey_run(struct survey *survey, const struct survey_terms *terms)
     while (advance(crew) && gate_wait(&crew->gate, terms->deadline))
         continue;
     crew->survey = NULL;
-    survey_doubt_order(survey);
     bool blocked = station_held_up() || (crew->driving > 0 && clock_left(terms->deadline) == 0);
     if (terms->known)
         count_retransmissions(survey, terms->sys, crew->retransmitted_before);

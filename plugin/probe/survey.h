@@ -66,7 +66,7 @@ void survey_add(struct survey *survey, const char *name, unsigned roles);
 bool survey_run(struct survey *survey, const struct survey_terms *terms);
 
 /*
- * The last step of a run. Two rails that look alike and have never carried a probe may just be in
+ * Call before any ruling. Two rails that look alike and have never carried a probe may just be in
  * another order than on other nodes, so on those no witness counts as on the same fabric.
  */
 void survey_doubt_order(struct survey *survey);

@@ -10,7 +10,7 @@
  * Party 0 is n5, and party N is nN, or n6 for 5. Each has a letter: p is a peer, w a witness, k
  * kin, d kin that is drained, s a peer in another subnet, x a peer whose port is down, f a peer
  * with no route, and ? a silent peer. A pair such as "01" fails, "1*" is every pair of 1, "01b" is
- * busy, "01o" fails only once and "01t" twice.
+ * busy, "01a" fails on the address rung, "01o" fails only once and "01t" twice.
  */
 struct scene {
     const char *parties;
@@ -33,6 +33,8 @@ static struct outcome outcome_of(const struct scene *scene, const struct trial *
             continue;
         if (fault[2] == 'b')
             return (struct outcome){RESULT_UNCHECKED, RUNG_CONNECT, .why = "busy"};
+        if (fault[2] == 'a')
+            return (struct outcome){RESULT_FAILED, RUNG_ADDRESS, .why = "no ARP"};
         if (fault[2] == 't' && trial->failures == 2)
             continue;
         if (fault[2] != 'o' || !trial->failures)
@@ -68,6 +70,7 @@ static void play(struct scene scene)
     memset(&survey, 0, sizeof(survey));
     memset(&findings, 0, sizeof(findings));
     inquiry->carried = !scene.fresh;
+    inquiry->infiniband = true;
     seat(0, 'w');
     for (size_t i = 0; scene.parties[i]; i++)
         seat(i + 1, scene.parties[i]);
@@ -92,6 +95,8 @@ TEST(each_row_of_the_table)
         {{"pppp", "0* 3*", false}, GROUND_SELF, NULL, "and 1 more"},
         {{"ppk", "0* 3*", false}, GROUND_SHARED, "n5", "n3 is cut off too"},
         {{"pppp", "0* 3* 4*", false}, GROUND_SHARED, "n5", "is cut off too"},
+        {{"pp", "0*a", true}, GROUND_IPOIB, "n5", "RDMA passes, so IPoIB here or the subnet"},
+        {{"ppp", "03a 0*", false}, GROUND_IPOIB, "n5", "RDMA passes"},
         {{"ppk", "01 02 31 32", false}, GROUND_FABRIC, "", "the fabric is at fault"},
         {{"ppp", "0* 1* 2*", false}, GROUND_FABRIC, "", "the fabric is at fault"},
         {{"ppp", "1*", false}, GROUND_CUT_OFF, "n1", "n1 is at fault"},
