@@ -9,6 +9,8 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <netdb.h>
+#include <pwd.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -33,10 +35,11 @@ static long first;
 static long last;
 static int inherited;
 static pid_t hook;
+static _Thread_local bool looking_up __attribute__((tls_model("initial-exec")));
 
 static bool starves(void)
 {
-    long number = allocations ? ++*allocations : -1;
+    long number = allocations && !looking_up ? ++*allocations : -1;
     if (number < first || number > last)
         return false;
     errno = ENOMEM;
@@ -104,6 +107,30 @@ EXPORT char *strndup(const char *text, size_t most)
 EXPORT char *strdup(const char *text)
 {
     return strndup(text, strlen(text));
+}
+
+/* glibc 2.36's name services crash when refused memory, so a lookup fails whole or not at all. */
+EXPORT int getaddrinfo(const char *name, const char *service, const struct addrinfo *req,
+                       struct addrinfo **pai)
+{
+    NEXT(getaddrinfo);
+    if (starves())
+        return EAI_MEMORY;
+    looking_up = true;
+    int status = next(name, service, req, pai);
+    looking_up = false;
+    return status;
+}
+
+EXPORT struct passwd *getpwuid(uid_t uid)
+{
+    NEXT(getpwuid);
+    if (starves())
+        return NULL;
+    looking_up = true;
+    struct passwd *entry = next(uid);
+    looking_up = false;
+    return entry;
 }
 
 static long setting(const char *name)

@@ -120,9 +120,6 @@ class Victim(LoneNode):
         for report in self.path.glob("report.*"):
             text = read_text(report)
             report.unlink()
-            # glibc 2.36 crashes in the owner's note writer if getpwuid() is refused memory.
-            if " in nss_database_check_reload_and_get " in text:
-                continue
             # Its other reports are of its own trouble with a starved or killed worker.
             assert "ERROR: " not in text and "runtime error" not in text, text
         return process
