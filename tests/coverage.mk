@@ -14,7 +14,7 @@ $(addprefix $(BUILD)/,$(COUNTING)): private override LDFLAGS += -fPIC -DCOUNTERS
 endif
 
 coverage:
-	$(MAKE_COVERED) test-programs
+	+$(MAKE_COVERED) test-programs
 	find $(COVERED) -name '*.gcda' -delete
 	cd $(COVERED) && for name in $(COUNTING); do install -m 666 /dev/null $$name.counters; done
 	-BUILD=$(COVERED) PYTHONPATH=tests:tests/coverage $(PYTEST) -p guests --ignore tests/fuzz $(TESTS)

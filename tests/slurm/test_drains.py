@@ -93,6 +93,33 @@ def test_drain_is_delivered_when_slurmctld_is_back(known):
     assert job.starts == []
 
 
+def test_an_undelivered_drain_is_dropped_once_its_fault_has_gone(known):
+    slurm, node = known.slurm, known.n1
+    node.port.set_state("DOWN")
+    slurm.stop_daemon(known.hub)
+    assert railcheck(node, "health").returncode == 1
+    slurm.start_controller()
+    node.port.set_state("ACTIVE")
+    assert "dropping a drain that was never delivered" in railcheck(node, "health").stderr
+    assert slurm.drained() == {}
+
+
+def test_a_worse_fault_replaces_our_reason(known):
+    slurm, node = known.slurm, known.n1
+    known.configure(resume_after_fault="0s")
+    adapter = node.sysfs["mlx5_0"].pci
+    adapter.write("aer_dev_fatal", "TOTAL_ERR_FATAL 0")
+    node.port.set_state("DOWN")
+    railcheck(node, "health")
+    assert "[port " in slurm.drained()["n1"]
+    adapter.write("aer_dev_fatal", "TOTAL_ERR_FATAL 1")
+    railcheck(node, "health")
+    node.port.set_state("ACTIVE")
+    for _ in range(2):
+        railcheck(node, "health")
+    assert "[fatal " in slurm.drained()["n1"] and "drain=1" in slurm.drained()["n1"]
+
+
 def test_reboot_is_ordered_and_the_node_resumed_after_it(make_cluster):
     cluster = make_cluster(1)
     slurm, node, asked = cluster.slurm, cluster.n1, cluster.shared / "asked"
