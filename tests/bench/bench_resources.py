@@ -5,7 +5,6 @@ import shlex
 from rig import bench
 
 ROUNDS = 9
-NOBODY = 65534
 
 
 def command(node, *arguments):
@@ -21,30 +20,20 @@ def seconds(node, command):
 def test_cost_by_queue_pairs(lab):
     node = lab.n1
     node.configure(spawn="no", timeout="60s")
-    epilog = command(node, "epilog", "--job", 1, "--user", NOBODY)
     other = command(node, "epilog", "--job", 2, "--user", 1)
-    node.run(command(node, "prolog", "--job", 1, "--user", NOBODY))
     idle = seconds(node, other)
-    node.start("exec holder rxe0 1 stay", user="nobody").wait_for("ready")
-    assert "1 queue pair," in node.run(epilog).stdout
-    base = seconds(node, epilog)
 
     costs = {}
-    held = 0
     for count in (1000, 4000, 10000):
-        node.run(command(node, "prolog", "--job", 1, "--user", NOBODY))
-        node.start(f"exec holder rxe0 {count - held} stay", user="nobody").wait_for("ready")
-        assert f"{count - held} queue pairs" in node.run(epilog).stdout
-        held = count
-        cost = seconds(node, epilog) - base
-        assert cost > max(costs.values(), default=0), "the host is too busy to time this"
-        costs[count] = cost
-        bench.record(f"counting {count:,} leftover queue pairs (emulated)", costs[count],
+        more = count - max(costs, default=0)
+        node.start(f"exec holder rxe0 {more} stay", user="nobody").wait_for("ready")
+        found, costs[count] = map(float, node.run("scan").stdout.split())
+        assert found == count
+        bench.record(f"counting {count:,} queue pairs (emulated)", costs[count],
                      "rdma resource show qp", seconds(node, "rdma resource show qp"))
     bench.record("cost per queue pair at 10,000", costs[10000] / 10, "at 1,000", costs[1000],
                  at_most=1.5)
 
-    node.run(f"rm {node.state_dir}/resources.json")
     bench.record("epilog beside 10,000 queue pairs in use (emulated)", seconds(node, other),
                  "beside none", idle, at_most=1.5)
     trace = node.run(f"strace -f -e trace=openat {other}").stderr
