@@ -23,15 +23,17 @@ def test_cost_by_queue_pairs(lab):
     other = command(node, "epilog", "--job", 2, "--user", 1)
     idle = seconds(node, other)
 
-    costs = {}
+    costs, own = {}, {}
     for count in (1000, 4000, 10000):
         more = count - max(costs, default=0)
         node.start(f"exec holder rxe0 {more} stay", user="nobody").wait_for("ready")
-        found, costs[count] = map(float, node.run("scan").stdout.split())
+        found, costs[count], own[count] = map(float, node.run("scan").stdout.split())
         assert found == count
         bench.record(f"counting {count:,} queue pairs (emulated)", costs[count],
                      "rdma resource show qp", seconds(node, "rdma resource show qp"))
     bench.record("cost per queue pair at 10,000", costs[10000] / 10, "at 1,000", costs[1000],
+                 at_most=1.5)
+    bench.record("  of which outside the kernel", own[10000] / 10, "at 1,000", own[1000],
                  at_most=1.5)
 
     bench.record("epilog beside 10,000 queue pairs in use (emulated)", seconds(node, other),

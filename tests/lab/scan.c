@@ -1,13 +1,17 @@
-/* Lists and counts all resources of rxe0. Prints the queue pairs, and the best time in seconds. */
+/*
+ * Lists and counts all resources of rxe0, over and over. Prints the queue pairs, the best time of a
+ * scan, and its mean time outside the kernel, in seconds.
+ */
 #include <err.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 
 #include "observe/resources.h"
 #include "probe/thread.h"
 
-#define ROUNDS 15
+#define MICROSECONDS 8000000 /* enough ticks to split the time between us and the kernel */
 
 static struct adapters adapters = {1, {{.name = "rxe0"}}};
 static struct contexts contexts;
@@ -30,12 +34,17 @@ static uint64_t scan(void)
 int main(void)
 {
     int64_t best = INT64_MAX;
-    for (int round = 0; round < ROUNDS; round++) {
-        int64_t began = microseconds();
-        scan();
+    uint64_t queue_pairs = 0;
+    int rounds = 0;
+    for (int64_t end = microseconds() + MICROSECONDS, began; (began = microseconds()) < end;) {
+        queue_pairs = scan();
         int64_t took = microseconds() - began;
         best = MIN(best, took);
+        rounds++;
     }
-    printf("%" PRIu64 " %f\n", scan(), (double)best / 1e6);
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    double own = (double)usage.ru_utime.tv_sec + (double)usage.ru_utime.tv_usec / 1e6;
+    printf("%" PRIu64 " %f %f\n", queue_pairs, (double)best / 1e6, own / MAX(rounds, 1));
     return 0;
 }
