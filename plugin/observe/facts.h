@@ -83,8 +83,7 @@ struct port_facts {
     double line_rate; /* Gb/s of the Ethernet interface */
     char netdev[16];
     struct pcie_link pcie;
-    char fatal[FATAL_SIZE]; /* a fatal message of the adapter's in the kernel log since the last
-                               look */
+    char fatal[FATAL_SIZE]; /* the adapter's fatal kernel message since the last look */
 
     bool management;       /* as the filter sees it */
     const char *unwatched; /* why the filter leaves it out (a literal), or NULL */
