@@ -66,7 +66,8 @@ static void note_fatal(void *context, const char *pci, const char *message)
             return;
     if (fatal && news->count < COUNT_OF(news->items)) {
         TEXT_COPY(news->items[news->count].pci, pci);
-        TEXT_COPY(news->items[news->count++].fatal, fatal);
+        TEXT_COPY(news->items[news->count].fatal, fatal);
+        news->count++;
     }
 }
 
